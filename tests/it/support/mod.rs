@@ -1,0 +1,30 @@
+//! The harness: real servers, receivers and resolvers, all on loopback.
+//!
+//! ```text
+//! let receiver = Receiver::ok();
+//! let server = Server::start();
+//! let endpoint = server.register(&receiver.url(), json!({"retry_schedule": [0.05]}));
+//! let event_id = server.publish("account.created", json!({"n": 1}));
+//! assert!(receiver.first().is_signed_with(&endpoint.secret));
+//! server.wait_for_delivery(&event_id, "success");
+//! ```
+#![allow(dead_code, unused_imports)]
+
+mod api;
+mod dns;
+mod postgres;
+mod receiver;
+mod server;
+mod signature;
+mod tls;
+mod wait;
+
+pub use api::{Answer, Api, Call, DELIVERIES, EVENTS, Endpoint, Key, WEBHOOKS, text};
+pub use dns::Dns;
+pub use postgres::Database;
+pub use receiver::{ClosedPort, Gate, Receiver, ReceiverBuilder, Reply, Request};
+pub use serde_json::{Value, json};
+pub use server::{Finished, MASTER_KEY, Server, ServerBuilder, outhook, run};
+pub use signature::{hmac_sha256, request_signature, unix_now, whost_signature};
+pub use tls::{Authority, Identity};
+pub use wait::{PATIENCE, eventually, eventually_within, wait_until};
