@@ -3,4 +3,8 @@
 //! Servers use SQLite, or a fresh PostgreSQL database each when `OUTHOOK_TEST_POSTGRES` is set.
 //! Tests that need more than Rust are ignored here; `scripts/test` runs them all.
 
+mod cluster;
+mod crash;
+mod fairness;
+mod queue;
 mod support;

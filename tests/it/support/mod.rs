@@ -17,6 +17,7 @@ mod receiver;
 mod server;
 mod signature;
 mod tls;
+mod traffic;
 mod wait;
 
 pub use api::{Answer, Api, Call, DELIVERIES, EVENTS, Endpoint, Key, WEBHOOKS, text};
@@ -27,4 +28,5 @@ pub use serde_json::{Value, json};
 pub use server::{Finished, MASTER_KEY, Server, ServerBuilder, outhook, run};
 pub use signature::{hmac_sha256, request_signature, unix_now, whost_signature};
 pub use tls::{Authority, Identity};
+pub use traffic::{Accepted, Background, Publisher, Span, in_parallel, insist};
 pub use wait::{PATIENCE, eventually, eventually_within, wait_until};

@@ -1,0 +1,82 @@
+//! Starting a node.
+
+use std::net::TcpListener;
+
+use super::{EVENT, builder, three_nodes};
+use crate::support::*;
+
+const PASSWORD: &str = "hunter2-hunter2";
+
+#[test]
+#[ignore = "needs postgresql"]
+fn nodes_that_start_together_on_an_empty_database_agree_on_everything() {
+    let receiver = Receiver::ok();
+    let nodes = three_nodes(builder());
+
+    let key_set = nodes[0].get("/jwks.json").json;
+    assert_eq!(key_set["keys"].as_array().unwrap().len(), 2, "{key_set}");
+    nodes[0].register(&receiver.url(), json!({}));
+    for node in &nodes {
+        assert_eq!(node.get("/jwks.json").json, key_set);
+        node.wait_for_delivery(&node.publish(EVENT, json!({})), "success");
+    }
+    assert_eq!(receiver.count(), 3);
+}
+
+#[test]
+fn a_database_that_refuses_or_never_answers_stops_the_start_without_showing_the_password() {
+    let refusing = ClosedPort::new();
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let addresses = [refusing.address(), silent.local_addr().unwrap()];
+    in_parallel(2, |n| {
+        let url = format!("postgresql://outhook:{PASSWORD}@{}/outhook", addresses[n]);
+        let message = Server::builder()
+            .sqlite()
+            .set("database_url", url)
+            .refused();
+        assert!(message.contains("database"), "{message}");
+        assert!(!message.contains(PASSWORD), "{message}");
+    });
+}
+
+#[test]
+fn a_malformed_database_url_is_named_without_showing_the_password() {
+    for (scheme, port) in [("postgresql", "port"), ("mysql", "1")] {
+        let url = format!("{scheme}://outhook:{PASSWORD}@127.0.0.1:{port}/outhook");
+        let message = Server::builder()
+            .sqlite()
+            .set("database_url", url)
+            .refused();
+        assert!(message.contains("database_url"), "{message}");
+        assert!(!message.contains(PASSWORD), "{message}");
+    }
+}
+
+#[test]
+#[ignore = "needs postgresql"]
+fn a_node_without_the_clusters_master_key_does_not_start() {
+    const OTHER_KEY: &str = "ZmVkY2JhOTg3NjU0MzIxMGZlZGNiYTk4NzY1NDMyMTA=";
+    let first = builder().start();
+
+    let missing = first.another_node().unset("master_key").refused();
+    let different = first.another_node().set("master_key", OTHER_KEY).refused();
+
+    for message in [missing, different] {
+        assert!(
+            message.replace('_', " ").contains("master key"),
+            "{message}"
+        );
+        assert!(!message.contains(OTHER_KEY), "{message}");
+    }
+    assert_eq!(
+        first.get(super::NODES).data(200).as_array().unwrap().len(),
+        1
+    );
+}
+
+#[test]
+#[ignore = "needs postgresql"]
+fn a_node_cannot_be_told_not_to_resume() {
+    let message = builder().set("resume_after_restart", false).refused();
+    assert!(message.contains("resume_after_restart"), "{message}");
+}
