@@ -1,6 +1,14 @@
 //! Signatures, the keys behind them, and the encryption of stored secrets.
 
+mod hsm;
+mod keys;
 mod mac;
+mod signer;
+mod vault;
 pub mod verify;
 
+pub use hsm::HsmSettings;
+pub use keys::{Algorithm, PrivateKey, ServerKey};
 pub use mac::{hmac_sha256, request_signature, standard_key};
+pub use signer::{Message, Scheme, Signer};
+pub use vault::{Vault, WrongKey};
