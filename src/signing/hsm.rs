@@ -94,7 +94,7 @@ impl Hsm {
 
 #[derive(Clone, Debug, thiserror::Error)]
 enum Fault {
-    #[error("the HSM refused the PIN ({0}); correct pkcs11_pin and restart")]
+    #[error("the HSM refused the PIN ({0:?}); correct pkcs11_pin and restart")]
     Pin(RvError),
     #[error("{0}")]
     Other(String),
