@@ -3,8 +3,12 @@
 //! Servers use SQLite, or a fresh PostgreSQL database each when `OUTHOOK_TEST_POSTGRES` is set.
 //! Tests that need more than Rust are ignored here; `scripts/test` runs them all.
 
+mod answers;
 mod cluster;
+mod connections;
 mod crash;
 mod fairness;
+mod guard;
+mod proxy;
 mod queue;
 mod support;
