@@ -12,3 +12,4 @@ mod guard;
 mod proxy;
 mod queue;
 mod support;
+mod cli;

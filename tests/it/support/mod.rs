@@ -11,9 +11,11 @@
 #![allow(dead_code, unused_imports)]
 
 mod api;
+mod background;
 mod dns;
 mod postgres;
 mod receiver;
+mod relay;
 mod server;
 mod signature;
 mod tls;
@@ -21,9 +23,11 @@ mod traffic;
 mod wait;
 
 pub use api::{Answer, Api, Call, DELIVERIES, EVENTS, Endpoint, Key, WEBHOOKS, text};
+pub use background::Background;
 pub use dns::Dns;
 pub use postgres::Database;
 pub use receiver::{ClosedPort, Gate, Receiver, ReceiverBuilder, Reply, Request};
+pub use relay::relay;
 pub use serde_json::{Value, json};
 pub use server::{Finished, MASTER_KEY, Server, ServerBuilder, outhook, run};
 pub use signature::{hmac_sha256, request_signature, unix_now, whost_signature};

@@ -1,0 +1,235 @@
+//! A JSON Lines file of events: reading it, checking it, and cutting it into batches.
+
+use std::collections::HashSet;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::exit::BadInput;
+use super::json::Json;
+
+const BATCH_EVENTS: usize = 500;
+const BATCH_BYTES: usize = 4 << 20;
+const PROBLEMS_SHOWN: usize = 10;
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Event {
+    pub event: String,
+    pub data: Json,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<String>,
+}
+
+/// A checked event in the form that is sent, which no longer shows how the file was saved.
+#[derive(Debug)]
+pub struct Line {
+    pub number: usize,
+    json: String,
+}
+
+/// What the server will accept.
+pub struct Rules {
+    /// `None` when the key may not read the catalog.
+    pub catalog: Option<HashSet<String>>,
+    pub max_event_bytes: usize,
+}
+
+/// Every event of the file, or what is wrong with which lines.
+pub fn parse(bytes: &[u8], rules: &Rules) -> Result<Vec<Line>, BadInput> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    let (mut lines, mut problems) = (Vec::new(), Vec::new());
+    for (line, number) in text.lines().zip(1..) {
+        if malformed && line.contains(char::REPLACEMENT_CHARACTER) {
+            problems.push(format!(
+                "line {number}: this is not UTF-8; save the file as UTF-8"
+            ));
+        } else if !line.trim().is_empty() {
+            match check(line, rules) {
+                Ok(json) => lines.push(Line { number, json }),
+                Err(problem) => problems.push(format!("line {number}: {problem}")),
+            }
+        }
+    }
+    if problems.len() > PROBLEMS_SHOWN {
+        let hidden = problems.split_off(PROBLEMS_SHOWN).len();
+        problems.push(format!("and {hidden} more"));
+    }
+    if problems.is_empty() {
+        Ok(lines)
+    } else {
+        Err(BadInput(problems.join("\n")))
+    }
+}
+
+fn check(line: &str, rules: &Rules) -> Result<String, String> {
+    const SHAPE: &str = r#"each line is one {"event":"account.created","data":{...}}"#;
+    if !line.trim_start().starts_with('{') {
+        return Err(format!("this is not a JSON object; {SHAPE}"));
+    }
+    let event: Event = serde_json::from_str(line).map_err(|error| {
+        // The parser saw this line alone, so its line number would mislead.
+        let cause = error.to_string().replace("at line 1 column", "at column");
+        format!("{cause}; {SHAPE}")
+    })?;
+    if rules
+        .catalog
+        .as_ref()
+        .is_some_and(|names| !names.contains(&event.event))
+    {
+        return Err(format!(
+            "the event {:?} is not in the server's catalog",
+            event.event
+        ));
+    }
+    let json = Json::of(&event).raw().to_owned();
+    if json.len() > rules.max_event_bytes {
+        let (size, limit) = (json.len(), rules.max_event_bytes);
+        return Err(format!(
+            "the event has {size} bytes, and max_event_bytes is {limit}"
+        ));
+    }
+    Ok(json)
+}
+
+/// Some lines that are published together, all or none.
+pub struct Batch<'a> {
+    pub lines: &'a [Line],
+    /// A hash of the label and of every event up to this batch's last. So a second run repeats
+    /// the first run's keys, also after a later line was mended, and another file has others.
+    pub idempotency_key: String,
+}
+
+impl<'a> Batch<'a> {
+    fn new(lines: &'a [Line], previous_key: &str) -> Self {
+        let mut hash = Sha256::new_with_prefix(previous_key);
+        for line in lines {
+            hash.update("\n");
+            hash.update(&line.json);
+        }
+        Self {
+            lines,
+            idempotency_key: hex::encode(hash.finalize()),
+        }
+    }
+
+    pub fn body(&self) -> Bytes {
+        let events: Vec<_> = self.lines.iter().map(|line| line.json.as_str()).collect();
+        format!(r#"{{"events":[{}]}}"#, events.join(",")).into()
+    }
+
+    /// For a batch that would make more deliveries than the server takes at once.
+    pub fn halves(&self) -> [Self; 2] {
+        let (first, second) = self.lines.split_at(self.lines.len() / 2);
+        let first = Self::new(first, &self.idempotency_key);
+        let second = Self::new(second, &first.idempotency_key);
+        [first, second]
+    }
+}
+
+pub fn batches<'a>(mut lines: &'a [Line], label: &str) -> Vec<Batch<'a>> {
+    let mut batches: Vec<Batch> = Vec::new();
+    while !lines.is_empty() {
+        let mut bytes = 0;
+        let fitting = lines.iter().take(BATCH_EVENTS).take_while(|line| {
+            bytes += line.json.len();
+            bytes <= BATCH_BYTES
+        });
+        let (batch, rest) = lines.split_at(fitting.count().max(1));
+        let previous_key = batches.last().map_or(label, |batch| &batch.idempotency_key);
+        batches.push(Batch::new(batch, previous_key));
+        lines = rest;
+    }
+    batches
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const EVENT: &str = r#"{"event":"a.b","data":{"n":1.10,"s":"İ"}}"#;
+
+    fn read(file: impl AsRef<[u8]>) -> Result<Vec<Line>, BadInput> {
+        let catalog = Some(["a.b".to_owned()].into());
+        parse(
+            file.as_ref(),
+            &Rules {
+                catalog,
+                max_event_bytes: 1000,
+            },
+        )
+    }
+
+    fn keys(file: impl AsRef<[u8]>, label: &str) -> Vec<String> {
+        let lines = read(file).unwrap();
+        batches(&lines, label)
+            .into_iter()
+            .map(|batch| batch.idempotency_key)
+            .collect()
+    }
+
+    #[test]
+    fn each_bad_line_is_named_with_its_cause() {
+        let large = format!(r#"{{"event":"a.b","data":"{}"}}"#, "x".repeat(1000));
+        for (line, cause) in [
+            (
+                &br#"{"event":"a.b""#[..],
+                "EOF while parsing an object at column 14",
+            ),
+            (br#"{"event":"a.b"}"#, "missing field `data`"),
+            (
+                br#"{"event":"a.b","data":1,"tennant":"x"}"#,
+                "unknown field `tennant`",
+            ),
+            (
+                br#"{"event":"a.c","data":1}"#,
+                r#""a.c" is not in the server's catalog"#,
+            ),
+            (br#"["a.b",1,null]"#, "not a JSON object"),
+            (b"{\"event\":\"a.b\",\"data\":\"\xe9\"}", "not UTF-8"),
+            (large.as_bytes(), "max_event_bytes is 1000"),
+        ] {
+            let problem = read([EVENT.as_bytes(), b"\r\n\r\n", line].concat())
+                .unwrap_err()
+                .0;
+            assert!(
+                problem.starts_with("line 3: ") && problem.contains(cause),
+                "{problem}"
+            );
+        }
+    }
+
+    #[test]
+    fn keys_depend_on_position_label_and_what_came_before() {
+        let file = format!("{EVENT}\n").repeat(1000);
+        let other = r#"{"event":"a.b","data":null}"#;
+        let original = keys(&file, "");
+        assert_ne!(original[0], original[1]);
+        assert_ne!(keys(&file, "again")[0], original[0]);
+        assert_eq!(keys(file.clone() + other, "")[..2], original);
+        assert_ne!(keys(file.replacen(EVENT, other, 1), "")[1], original[1]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn how_a_file_was_saved_changes_no_key(
+            gaps in prop::collection::vec("[ \t]?(\r?\n[ \t]?){1,3}", 1..8),
+            mark in "\u{feff}?",
+            utf16: bool,
+        ) {
+            let text: String = gaps.iter().flat_map(|gap| [EVENT, gap]).collect();
+            let saved: Vec<u8> = if utf16 {
+                format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+            } else {
+                (mark + &text).into()
+            };
+            prop_assert_eq!(keys(saved, ""), keys(vec![EVENT; gaps.len()].join("\n"), ""));
+        }
+    }
+}
