@@ -13,3 +13,4 @@ mod proxy;
 mod queue;
 mod support;
 mod cli;
+mod receivers;
