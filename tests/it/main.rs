@@ -14,3 +14,4 @@ mod queue;
 mod support;
 mod cli;
 mod receivers;
+mod deploy;
