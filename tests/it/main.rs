@@ -4,14 +4,14 @@
 //! Tests that need more than Rust are ignored here; `scripts/test` runs them all.
 
 mod answers;
+mod cli;
 mod cluster;
 mod connections;
 mod crash;
+mod deploy;
 mod fairness;
 mod guard;
 mod proxy;
 mod queue;
-mod support;
-mod cli;
 mod receivers;
-mod deploy;
+mod support;

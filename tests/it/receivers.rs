@@ -11,7 +11,7 @@ const SECRET: &str = "a-secret-that-the-receiver-holds";
 const AWKWARD_EVENT: &str = r#"{"event":"account.created","data":{"z":"İğ😀\/\u00e9 %s\n","a":18446744073709551617,"f":1.10}}"#;
 
 /// Serves a file under `examples/` with its language's interpreter.
-fn serve(example: &str, port: &ClosedPort, env: &[(&str, &str)]) -> Background {
+fn serve(example: &str, port: &ClosedPort, env: &[(&str, &str)]) -> Program {
     let address = port.address();
     let interpreter: &[&str] = match example.rsplit('.').next() {
         Some("php") => &["php", "-S", &address.to_string()],
@@ -25,7 +25,7 @@ fn serve(example: &str, port: &ClosedPort, env: &[(&str, &str)]) -> Background {
     command
         .env("PORT", address.port().to_string())
         .envs(env.iter().copied());
-    Background::serving(&mut command, address)
+    Program::serving(&mut command, address)
 }
 
 fn publish_awkward(server: &Server) -> String {
@@ -40,7 +40,7 @@ fn publish_awkward(server: &Server) -> String {
 
 /// `doctor` adds the forged, the stale, the repeated and the unknown.
 #[track_caller]
-fn assert_verifies(server: &Server, endpoint: &Endpoint, receiver: &Background) {
+fn assert_verifies(server: &Server, endpoint: &Endpoint, receiver: &Program) {
     let event = publish_awkward(server);
     server.wait_for_delivery(&event, "success");
     receiver.line_with(&[&format!("verified account.created {event}")]);
@@ -180,7 +180,7 @@ fn audit(server: &Server, action: &str, username: &str) -> String {
 }
 
 struct Billing {
-    _receiver: Background,
+    _receiver: Program,
     endpoint: Endpoint,
     server: Server,
 }

@@ -35,7 +35,7 @@ fn a_first_start_says_where_the_keys_are_and_the_cli_finds_them() {
         command.args(["--config", "saved-on-windows.toml"]);
         command
     };
-    let mut server = Background::start(&mut command(&["serve"]));
+    let mut server = Program::start(&mut command(&["serve"]));
     server.line_with(&["outhook deliveries list"]);
     assert_has(
         &run(&mut command(&["send", "plan.created"])).success(),

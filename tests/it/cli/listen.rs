@@ -2,10 +2,10 @@
 
 use super::*;
 
-fn listen(server: &Server, port: &ClosedPort, options: &str) -> Background {
+fn listen(server: &Server, port: &ClosedPort, options: &str) -> Program {
     let mut command = server.command();
     command.args(["listen", "--port", &port.address().port().to_string()]);
-    Background::serving(command.args(options.split_whitespace()), port.address())
+    Program::serving(command.args(options.split_whitespace()), port.address())
 }
 
 #[test]

@@ -143,7 +143,7 @@ fn tail_prints_new_deliveries_and_what_becomes_of_older_ones() {
     );
     let older = server.publish("account.created", json!({}));
     let follow = |options: &[&str]| {
-        Background::start(server.command().args(["deliveries", "tail"]).args(options))
+        Program::start(server.command().args(["deliveries", "tail"]).args(options))
     };
     let (all, dead) = (follow(&["--json"]), follow(&["--status", "dead_letter"]));
     all.line_with(&[&older, "pending"]);

@@ -11,9 +11,9 @@
 #![allow(dead_code, unused_imports)]
 
 mod api;
-mod background;
 mod dns;
 mod postgres;
+mod program;
 mod receiver;
 mod relay;
 mod server;
@@ -23,9 +23,9 @@ mod traffic;
 mod wait;
 
 pub use api::{Answer, Api, Call, DELIVERIES, EVENTS, Endpoint, Key, WEBHOOKS, text};
-pub use background::Background;
 pub use dns::Dns;
 pub use postgres::Database;
+pub use program::Program;
 pub use receiver::{ClosedPort, Gate, Receiver, ReceiverBuilder, Reply, Request};
 pub use relay::relay;
 pub use serde_json::{Value, json};

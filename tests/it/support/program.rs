@@ -9,13 +9,13 @@ use tempfile::NamedTempFile;
 use super::{eventually, run, wait_until};
 
 /// It is killed when dropped.
-pub struct Background {
+pub struct Program {
     process: Child,
     stdout: NamedTempFile,
     stderr: NamedTempFile,
 }
 
-impl Background {
+impl Program {
     #[track_caller]
     pub fn start(command: &mut Command) -> Self {
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
@@ -69,7 +69,7 @@ impl Background {
     }
 }
 
-impl Drop for Background {
+impl Drop for Program {
     fn drop(&mut self) {
         self.process.kill().unwrap();
         self.process.wait().unwrap();
