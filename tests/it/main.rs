@@ -3,15 +3,31 @@
 //! Servers use SQLite, or a fresh PostgreSQL database each when `OUTHOOK_TEST_POSTGRES` is set.
 //! Tests that need more than Rust are ignored here; `scripts/test` runs them all.
 
+mod alerts;
 mod answers;
+mod backup;
 mod cli;
 mod cluster;
 mod connections;
+mod controls;
+mod copy_to;
 mod crash;
 mod deploy;
+mod explain;
 mod fairness;
 mod guard;
+mod hadi;
+mod hsm;
+mod idempotency;
+mod monitoring;
+mod profiles;
 mod proxy;
 mod queue;
+mod receiver_signals;
 mod receivers;
+mod replay;
+mod retention;
+mod routes;
+mod signing_keys;
 mod support;
+mod tenants;

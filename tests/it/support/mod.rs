@@ -12,18 +12,21 @@
 
 mod api;
 mod dns;
+mod inspect;
 mod postgres;
 mod program;
 mod receiver;
 mod relay;
 mod server;
 mod signature;
+mod standard;
 mod tls;
 mod traffic;
 mod wait;
 
 pub use api::{Answer, Api, Call, DELIVERIES, EVENTS, Endpoint, Key, WEBHOOKS, text};
 pub use dns::Dns;
+pub use inspect::{column, seconds_between, size_from, time_in};
 pub use postgres::Database;
 pub use program::Program;
 pub use receiver::{ClosedPort, Gate, Receiver, ReceiverBuilder, Reply, Request};
@@ -31,6 +34,7 @@ pub use relay::relay;
 pub use serde_json::{Value, json};
 pub use server::{Finished, MASTER_KEY, Server, ServerBuilder, outhook, run};
 pub use signature::{hmac_sha256, request_signature, unix_now, whost_signature};
+pub use standard::{ROTATE_SIGNING_KEY, SIGNING_KEYS};
 pub use tls::{Authority, Identity};
 pub use traffic::{Accepted, Background, Publisher, Span, in_parallel, insist};
 pub use wait::{PATIENCE, eventually, eventually_within, wait_until};
