@@ -5,6 +5,7 @@
 
 mod alerts;
 mod answers;
+mod api;
 mod backup;
 mod cli;
 mod cluster;
@@ -12,6 +13,7 @@ mod connections;
 mod controls;
 mod copy_to;
 mod crash;
+mod delivery;
 mod deploy;
 mod explain;
 mod fairness;
@@ -28,6 +30,7 @@ mod receivers;
 mod replay;
 mod retention;
 mod routes;
+mod serve;
 mod signing_keys;
 mod support;
 mod tenants;

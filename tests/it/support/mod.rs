@@ -12,6 +12,7 @@
 
 mod api;
 mod dns;
+mod formats;
 mod inspect;
 mod postgres;
 mod program;
@@ -26,6 +27,7 @@ mod wait;
 
 pub use api::{Answer, Api, Call, DELIVERIES, EVENTS, Endpoint, Key, WEBHOOKS, text};
 pub use dns::Dns;
+pub use formats::{assert_id, in_seconds, keys, time};
 pub use inspect::{column, seconds_between, size_from, time_in};
 pub use postgres::Database;
 pub use program::Program;
