@@ -20,3 +20,11 @@ function open_database(): PDO
     );
     return $database;
 }
+
+/** @param list<string> $values */
+function query(PDO $database, string $sql, array $values = []): PDOStatement
+{
+    $statement = $database->prepare($sql) ?: throw new RuntimeException("Cannot prepare $sql");
+    $statement->execute($values);
+    return $statement;
+}

@@ -7,8 +7,8 @@ declare(strict_types=1);
 require __DIR__ . '/database.php';
 
 $body = (string) file_get_contents('php://input');
-$timestamp = (string) ($_SERVER['HTTP_X_WHOST_WEBHOOK_TIMESTAMP'] ?? '');
-$signature = (string) ($_SERVER['HTTP_X_WHOST_WEBHOOK_SIGNATURE'] ?? '');
+$timestamp = $_SERVER['HTTP_X_WHOST_WEBHOOK_TIMESTAMP'] ?? '';
+$signature = $_SERVER['HTTP_X_WHOST_WEBHOOK_SIGNATURE'] ?? '';
 
 // Retries that began before a rotation still carry the previous secret.
 $secrets = array_filter([getenv('WEBHOOK_SECRET'), getenv('WEBHOOK_PREVIOUS_SECRET')]);
@@ -27,8 +27,7 @@ http_response_code(500);
 // The id comes from the body, because the signature does not cover the headers.
 /** @var array{id: string} $event */
 $event = json_decode($body, true, flags: JSON_THROW_ON_ERROR);
-open_database()
-    ->prepare('INSERT INTO inbox (event_id, body) VALUES (?, ?) ON CONFLICT (event_id) DO NOTHING')
-    ->execute([$event['id'], $body]);
+$once = 'INSERT INTO inbox (event_id, body) VALUES (?, ?) ON CONFLICT (event_id) DO NOTHING';
+query(open_database(), $once, [$event['id'], $body]);
 
 http_response_code(204);

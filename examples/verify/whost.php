@@ -6,8 +6,8 @@ declare(strict_types=1);
 
 $secret = getenv('WEBHOOK_SECRET') ?: throw new RuntimeException('Set WEBHOOK_SECRET.');
 $body = (string) file_get_contents('php://input');
-$timestamp = (string) ($_SERVER['HTTP_X_WHOST_WEBHOOK_TIMESTAMP'] ?? '');
-$signature = (string) ($_SERVER['HTTP_X_WHOST_WEBHOOK_SIGNATURE'] ?? '');
+$timestamp = $_SERVER['HTTP_X_WHOST_WEBHOOK_TIMESTAMP'] ?? '';
+$signature = $_SERVER['HTTP_X_WHOST_WEBHOOK_SIGNATURE'] ?? '';
 
 $expected = 'sha256=' . hash_hmac('sha256', "$timestamp.$body", $secret);
 if (!hash_equals($expected, $signature) || abs(time() - (int) $timestamp) > 300) {
