@@ -13,9 +13,8 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use connection::Response;
 pub use guard::Refusal;
-pub use line::{Exchange, Failure, Line, LocalFault};
+pub use line::{Exchange, Line, LocalFault};
 
 use crate::domain::address::{AddressRules, Owner};
 use crate::domain::target::Target;

@@ -14,7 +14,8 @@ use sha2::{Digest, Sha256};
 
 use super::hsm::{Hsm, HsmKey, HsmSettings};
 use super::keys::{Algorithm, PrivateKey, ServerKey};
-use super::mac::{hmac_sha256, standard_key};
+use super::mac::hmac_sha256;
+use crate::domain::secrets::standard_key;
 
 static WHOST_AGENT: HeaderValue = HeaderValue::from_static("WHost-Webhook/1.0");
 static WHOST_EVENT: HeaderName = HeaderName::from_static("x-whost-webhook-event");

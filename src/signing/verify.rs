@@ -16,7 +16,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-use super::mac::{hmac_sha256, standard_key};
+use super::mac::hmac_sha256;
+use crate::domain::secrets::standard_key;
 
 /// How far a delivery's timestamp may lie from the receiver's clock, either way.
 pub const TOLERANCE_SECONDS: u64 = 300;

@@ -1,0 +1,151 @@
+//! What every route goes through, idempotency included.
+
+use std::rc::Rc;
+
+use actix_web::http::Method;
+use actix_web::{HttpRequest, HttpResponse, web};
+
+use super::auth::full_path;
+use super::input::Request;
+use super::route::Route;
+use super::{Api, answer};
+use crate::domain::access::Caller;
+use crate::domain::error::{Code, Error, Result};
+use crate::domain::receipt::{IdempotencyKey, Quota, digest, in_progress, nonce_reused};
+
+pub async fn serve(
+    api: web::Data<Api>,
+    route: Rc<Route>,
+    request: HttpRequest,
+    payload: web::Payload,
+) -> HttpResponse {
+    let result = async {
+        let (mut caller, body) = api.authenticate(&request, payload, route.limit).await?;
+        let result = api
+            .perform(&route, &request, &body.bytes, &mut caller)
+            .await;
+        match result {
+            Err(refusal) if route.method != Method::GET => Err(api.settle(&caller, refusal).await),
+            result => result,
+        }
+    };
+    result
+        .await
+        .unwrap_or_else(|error| answer::refusal(error, route.validation))
+}
+
+/// Marks an idempotency key as running for as long as it lives.
+struct Running<'a>(&'a Api, String);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.0.running_keys.lock().remove(&self.1);
+    }
+}
+
+impl Api {
+    async fn perform(
+        &self,
+        route: &Route,
+        request: &HttpRequest,
+        body: &[u8],
+        caller: &mut Caller,
+    ) -> Result<HttpResponse> {
+        let store = self.service.store();
+        // Publishing leaves these checks to the writer, which makes them for many at once.
+        // Other operations may call a receiver before they write.
+        let looks_ahead = !route.publishes;
+        if let Some(nonce) = caller.receipt.nonce.filter(|_| looks_ahead)
+            && store.nonce_is_spent(nonce).await?
+        {
+            return Err(nonce_reused());
+        }
+        (route.check_permission)(caller)?;
+        let mut _running = None;
+        if route.method != Method::GET {
+            if let Some(key) = self.idempotency_key(route, request, body, caller)? {
+                if !self.running_keys.lock().insert(key.hash.clone()) {
+                    store.check_unanswered(&key).await?;
+                    return Err(in_progress());
+                }
+                _running = Some(Running(self, key.hash.clone()));
+                if looks_ahead {
+                    store.check_unanswered(&key).await?;
+                }
+                caller.receipt.key = Some(key);
+            }
+            let limit = self
+                .service
+                .config
+                .tenant_hourly_write_limit
+                .filter(|_| !route.publishes);
+            caller.receipt.quota = caller
+                .tenant
+                .clone()
+                .zip(limit)
+                .map(|(tenant, per_hour)| Quota { tenant, per_hour });
+        }
+        // No id holds a NUL, and PostgreSQL would refuse to look for one.
+        let id = request
+            .match_info()
+            .get("id")
+            .unwrap_or_default()
+            .replace('\0', "\u{fffd}");
+        let request = Request {
+            id: &id,
+            query: request.query_string(),
+            body,
+        };
+        (route.handler)(&self.service, caller, request, route.success).await
+    }
+
+    fn idempotency_key(
+        &self,
+        route: &Route,
+        request: &HttpRequest,
+        body: &[u8],
+        caller: &Caller,
+    ) -> Result<Option<IdempotencyKey>> {
+        let Some(key) = request.headers().get("idempotency-key") else {
+            return match self.service.config.require_idempotency_key {
+                true => Err(Code::IDEMPOTENCY_KEY_REQUIRED.because(
+                    "Idempotency-Key: this server needs one on every write; send a new UUID",
+                )),
+                false => Ok(None),
+            };
+        };
+        let length = String::from_utf8_lossy(key.as_bytes()).chars().count();
+        if !(8..=64).contains(&length) {
+            let cause = format!("Idempotency-Key: has {length} characters; use 8 to 64");
+            return Err(Code::IDEMPOTENCY_KEY_INVALID.because(cause));
+        }
+        let hex_digest = |parts: &[&[u8]]| format!("{:032x}", digest(parts));
+        Ok(Some(IdempotencyKey {
+            hash: hex_digest(&[caller.key_id.as_bytes(), key.as_bytes()]),
+            fingerprint: hex_digest(&[
+                route.method.as_str().as_bytes(),
+                full_path(request).as_bytes(),
+                body,
+            ]),
+            success: route.success,
+        }))
+    }
+
+    /// A write that was refused before it reached the store still spends its nonce,
+    /// and its idempotency key may have an earlier answer that takes the refusal's place.
+    async fn settle(&self, caller: &Caller, refusal: Error) -> Error {
+        if !caller.receipt.is_unchecked() || matches!(refusal, Error::Unavailable(_)) {
+            return refusal;
+        }
+        let (receipt, again) = (caller.receipt.without_quota(), refusal.clone());
+        match self
+            .service
+            .store()
+            .write::<()>(&receipt, async |_| Err(again))
+            .await
+        {
+            Ok(()) | Err(Error::Unavailable(_)) => refusal,
+            Err(verdict) => verdict,
+        }
+    }
+}

@@ -1,0 +1,446 @@
+//! The actor of one endpoint: its settings, its place in the queue, its sockets and its timer.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use actix::prelude::*;
+use futures_util::FutureExt;
+use tokio::sync::oneshot;
+use tokio::task::AbortHandle;
+
+use super::Shared;
+use super::attempt::{self, Deferred, Settings, Tried};
+use super::backlog::Backlog;
+use super::conclusion::conclude;
+use super::lines::{Lines, Slot};
+use super::sockets::Permit;
+use super::supervisor::ExitGuard;
+use crate::domain::decision::{Health, Next, Outcome};
+use crate::domain::endpoint::Endpoint;
+use crate::domain::time::{self, HOUR, Micros, SECOND};
+use crate::store::Job;
+
+/// Results that wait for the disk are what a crash would send again.
+const MAX_UNSTORED: usize = 256;
+/// Deliveries cached for an endpoint that answers, and for one that does not.
+const CACHED_IF_ANSWERING: usize = 32_768;
+const CACHED_OTHERWISE: usize = 1_024;
+/// An endpoint that does not answer holds one payload of this size at a time.
+const HUGE_PAYLOAD: usize = 64 * 1024;
+const PAUSE_AFTER_FAULT: Micros = SECOND / 2;
+const PAUSE_FOR_STORE: Micros = SECOND / 10;
+/// Timers fire late; a rate limit may make up for this much of that.
+const PACING_SLACK: Micros = 4_000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Start {
+    /// The store holds no work and no state for it.
+    Blank,
+    FromStore,
+}
+
+#[derive(Message)]
+#[rtype(result = "()")]
+pub enum Order {
+    /// New deliveries, in commit order.
+    Take(Vec<Job>),
+    /// New deliveries are in the store.
+    Look,
+    /// Cached deliveries may have ended.
+    Rewind,
+    Change(Arc<Endpoint>),
+    /// Does nothing; its answer shows that the orders before it were handled.
+    Confirm,
+    /// The results of these deliveries are on disk.
+    Stored(Vec<i64>),
+    /// An attempt has left its result in `ended`.
+    Collect,
+    Use(Permit),
+    CloseIdle,
+    /// Finish what is running, then end and drop this.
+    Drain(oneshot::Sender<()>),
+    Abort,
+    #[cfg(test)]
+    Panic,
+}
+
+/// Shared with the attempts, which run as tasks on the same thread.
+struct Local {
+    shared: Arc<Shared>,
+    settings: RefCell<Settings>,
+    ended: RefCell<Vec<(Job, Slot, Result<Tried, Deferred>)>>,
+}
+
+pub struct EndpointActor {
+    local: Rc<Local>,
+    epoch: i64,
+    /// `None` until it is read from the store.
+    health: Option<Health>,
+    is_reading_health: bool,
+    backlog: Backlog,
+    lines: Lines,
+    running: HashMap<i64, AbortHandle>,
+    /// Results on their way to the disk.
+    unstored: HashMap<i64, Unstored>,
+    /// Set by the rate limit.
+    next_send_at: Micros,
+    /// Set after a fault of our own.
+    resume_at: Micros,
+    timer: Option<(Micros, SpawnHandle)>,
+    drain_watchers: Vec<oneshot::Sender<()>>,
+    _exit: ExitGuard,
+}
+
+struct Unstored {
+    next: Next,
+    disables: bool,
+}
+
+impl Actor for EndpointActor {
+    type Context = Context<Self>;
+
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        self.advance(ctx);
+    }
+}
+
+impl Drop for EndpointActor {
+    fn drop(&mut self) {
+        self.running.values().for_each(AbortHandle::abort);
+        self.lines.close_idle();
+    }
+}
+
+impl Handler<Order> for EndpointActor {
+    type Result = ();
+
+    fn handle(&mut self, order: Order, ctx: &mut Context<Self>) {
+        match order {
+            Order::Take(jobs) => self.take(jobs),
+            Order::Look => self.backlog.fall_behind(),
+            Order::Rewind => {
+                self.local.settings.borrow_mut().purges += 1;
+                self.rewind();
+            }
+            Order::Change(endpoint) => self.change(endpoint),
+            Order::Confirm => return,
+            Order::Stored(deliveries) => {
+                for result in deliveries
+                    .iter()
+                    .filter_map(|seq| self.unstored.remove(seq))
+                {
+                    if let Next::RetryAt(time) = result.next {
+                        self.backlog.expect_retry(time);
+                    }
+                }
+            }
+            Order::Collect => self.collect(),
+            Order::Use(permit) => self.lines.granted(permit, time::now()),
+            Order::CloseIdle => self.lines.close_idle(),
+            Order::Drain(watcher) => self.drain_watchers.push(watcher),
+            Order::Abort => return ctx.terminate(),
+            #[cfg(test)]
+            Order::Panic => panic!("ordered by a test"),
+        }
+        self.advance(ctx);
+    }
+}
+
+fn settings_for(endpoint: Arc<Endpoint>, purges: u64) -> Settings {
+    let target = endpoint
+        .target()
+        .map(Arc::new)
+        .map_err(|error| error.to_string());
+    Settings {
+        endpoint,
+        target,
+        purges,
+    }
+}
+
+impl EndpointActor {
+    pub fn new(
+        shared: Arc<Shared>,
+        endpoint: Arc<Endpoint>,
+        epoch: i64,
+        start: Start,
+        exit: ExitGuard,
+    ) -> EndpointActor {
+        let mut backlog = Backlog::empty(shared.store.budget.clone(), endpoint.cutoff);
+        if start == Start::FromStore {
+            backlog.rewind(endpoint.cutoff);
+        }
+        let lines = Lines::new(shared.sockets.clone(), endpoint.seq);
+        let settings = RefCell::new(settings_for(endpoint, 0));
+        EndpointActor {
+            local: Rc::new(Local {
+                shared,
+                settings,
+                ended: RefCell::default(),
+            }),
+            epoch,
+            health: (start == Start::Blank).then(Health::default),
+            is_reading_health: false,
+            backlog,
+            lines,
+            running: HashMap::new(),
+            unstored: HashMap::new(),
+            next_send_at: 0,
+            resume_at: 0,
+            timer: None,
+            drain_watchers: Vec::new(),
+            _exit: exit,
+        }
+    }
+
+    fn endpoint(&self) -> Arc<Endpoint> {
+        self.local.settings.borrow().endpoint.clone()
+    }
+
+    fn rewind(&mut self) {
+        self.backlog.rewind(self.endpoint().cutoff);
+    }
+
+    fn take(&mut self, jobs: Vec<Job>) {
+        let endpoint = self.endpoint();
+        if endpoint.paused {
+            return self.backlog.fall_behind();
+        }
+        let most = if self.lines.answers() {
+            CACHED_IF_ANSWERING
+        } else {
+            CACHED_OTHERWISE
+        };
+        self.backlog.offer(jobs, endpoint.concurrency(), most);
+    }
+
+    fn change(&mut self, endpoint: Arc<Endpoint>) {
+        let earlier = self.local.settings.borrow().clone();
+        let mut settings = settings_for(endpoint.clone(), earlier.purges);
+        if endpoint.url_version == earlier.endpoint.url_version {
+            // Open connections are tied to this very target.
+            settings.target = earlier.target;
+        } else {
+            self.lines.close_idle();
+        }
+        self.local.settings.replace(settings);
+        if endpoint.rate_limit != earlier.endpoint.rate_limit {
+            self.next_send_at = 0;
+        }
+        let queue_rules = |it: &Endpoint| (it.cutoff, it.ordered, it.silent_until());
+        if queue_rules(&endpoint) != queue_rules(&earlier.endpoint) {
+            self.rewind();
+        }
+    }
+
+    /// Does whatever can be done now, and arms the timer for what cannot.
+    fn advance(&mut self, ctx: &mut Context<Self>) {
+        let (endpoint, now) = (self.endpoint(), time::now());
+        let is_ending = endpoint.deleted || !self.drain_watchers.is_empty();
+        if is_ending && self.running.is_empty() && self.unstored.is_empty() {
+            return ctx.terminate();
+        }
+        let work_at = if is_ending {
+            None
+        } else {
+            self.work(&endpoint, now, ctx)
+        };
+        let tidy_at = self.lines.tidy(now, || ctx.address());
+        if let Some(time) = work_at.into_iter().chain(tidy_at).min() {
+            self.wake_at(time, now, ctx);
+        } else if self.running.is_empty() && self.unstored.is_empty() {
+            (self.running, self.unstored) = Default::default();
+            self.local.ended.borrow_mut().shrink_to_fit();
+        }
+    }
+
+    /// Says when there may be more to do, unless an order will say so.
+    fn work(
+        &mut self,
+        endpoint: &Arc<Endpoint>,
+        now: Micros,
+        ctx: &mut Context<Self>,
+    ) -> Option<Micros> {
+        let hold_until = self
+            .health
+            .and_then(|health| health.hold_until)
+            .unwrap_or(0);
+        match endpoint.silent_until().max(hold_until).max(self.resume_at) {
+            Micros::MAX => return None,
+            silent_until if silent_until > now => return Some(silent_until),
+            _ => {}
+        }
+        if self.health.is_none() {
+            self.read_health(ctx);
+            return None;
+        }
+        let send_at = self.start_attempts(endpoint, now, ctx);
+        // An ordered endpoint looks for its next retry only when the last result is stored.
+        if !endpoint.ordered || (self.running.is_empty() && self.unstored.is_empty()) {
+            self.read_queue(endpoint, now, ctx);
+        }
+        send_at
+            .into_iter()
+            .chain(self.backlog.retry_at().filter(|time| *time > now))
+            .min()
+    }
+
+    fn start_attempts(
+        &mut self,
+        endpoint: &Endpoint,
+        now: Micros,
+        ctx: &Context<Self>,
+    ) -> Option<Micros> {
+        let max_unstored = if endpoint.ordered { 1 } else { MAX_UNSTORED };
+        while self.running.len() < endpoint.concurrency() && self.unstored.len() < max_unstored {
+            let job = self.backlog.peek(now, endpoint.ordered)?;
+            let is_failing = self
+                .health
+                .is_some_and(|health| health.failing_since.is_some());
+            if (job.event.size > HUGE_PAYLOAD && !self.lines.answers() && !self.running.is_empty())
+                || (is_failing && self.unstored.values().any(|result| result.disables))
+            {
+                return None;
+            }
+            if !self.local.shared.may_send() {
+                return Some(now + PAUSE_FOR_STORE);
+            }
+            if self.next_send_at > now {
+                return Some(self.next_send_at);
+            }
+            let slot = self.lines.take(self.running.len(), now, || ctx.address())?;
+            let job = self.backlog.pop()?;
+            if let Some(rate) = endpoint.rate_limit {
+                let is_on_time = now - self.next_send_at <= PACING_SLACK;
+                let due_at = if is_on_time { self.next_send_at } else { now };
+                self.next_send_at = due_at + (SECOND as f64 / rate).ceil() as Micros;
+            }
+            self.spawn_attempt(job, slot, ctx.address());
+        }
+        None
+    }
+
+    /// A task, not a future of the actor: those are all polled whenever one of them wakes.
+    fn spawn_attempt(&mut self, job: Job, mut slot: Slot, address: Addr<Self>) {
+        let (seq, local, answers) = (job.id.seq, self.local.clone(), self.lines.answers());
+        let before = local.settings.borrow().clone();
+        let task = actix_rt::spawn(async move {
+            let run = attempt::run(
+                &local.shared,
+                before,
+                &local.settings,
+                &job,
+                &mut slot,
+                answers,
+            );
+            let result = AssertUnwindSafe(run).catch_unwind().await;
+            let result =
+                result.unwrap_or_else(|_| Err(Deferred::Fault("the attempt panicked".into())));
+            let mut ended = local.ended.borrow_mut();
+            if ended.is_empty() {
+                address.do_send(Order::Collect);
+            }
+            ended.push((job, slot, result));
+        });
+        self.running.insert(seq, task.abort_handle());
+    }
+
+    fn collect(&mut self) {
+        let (local, endpoint) = (self.local.clone(), self.endpoint());
+        for (job, slot, result) in local.ended.borrow_mut().drain(..) {
+            self.running.remove(&job.id.seq);
+            let tried = match result {
+                Ok(tried) => tried,
+                Err(deferred) => {
+                    if let Deferred::Fault(cause) = deferred {
+                        self.pause_after_fault(&cause);
+                    }
+                    self.rewind();
+                    continue;
+                }
+            };
+            match tried.outcome {
+                Outcome::Answered { .. } => {
+                    self.lines.keep(slot, self.running.len(), tried.ended_at)
+                }
+                Outcome::NoAnswer => self.lines.failed(tried.timed_out),
+                Outcome::LookupFailed => self.lines.failed(true),
+                _ => {}
+            }
+            let health = self.health.unwrap_or_default();
+            let report = conclude(
+                &endpoint,
+                health,
+                local.shared.disable_after,
+                self.epoch,
+                job,
+                tried,
+            );
+            let (next, disables) = (report.decision.next, report.decision.disable.is_some());
+            self.health = Some(report.decision.health);
+            self.unstored
+                .insert(report.job.id.seq, Unstored { next, disables });
+            local.shared.store.report(report);
+        }
+    }
+
+    fn pause_after_fault(&mut self, cause: &str) {
+        let now = time::now();
+        if self.resume_at < now - 20 * PAUSE_AFTER_FAULT {
+            tracing::warn!(
+                endpoint_id = self.endpoint().id,
+                cause,
+                "deliveries wait; no attempt is spent"
+            );
+        }
+        self.resume_at = now + PAUSE_AFTER_FAULT;
+    }
+
+    fn read_queue(&mut self, endpoint: &Arc<Endpoint>, now: Micros, ctx: &mut Context<Self>) {
+        let held = self.running.keys().chain(self.unstored.keys()).copied();
+        let Some(read) = self.backlog.begin_read(now, endpoint.concurrency(), held) else {
+            return;
+        };
+        let (store, endpoint) = (self.local.shared.store.clone(), endpoint.clone());
+        let found = async move { (read.run(&store, &endpoint).await, read) };
+        ctx.spawn(found.into_actor(self).map(|(found, read), actor, ctx| {
+            let found = found.inspect_err(|error| actor.pause_after_fault(&error.to_string()));
+            actor.backlog.end_read(read, found.ok());
+            actor.advance(ctx);
+        }));
+    }
+
+    fn read_health(&mut self, ctx: &mut Context<Self>) {
+        if std::mem::replace(&mut self.is_reading_health, true) {
+            return;
+        }
+        let (store, seq) = (self.local.shared.store.clone(), self.endpoint().seq);
+        let health = async move { store.health(seq).await };
+        ctx.spawn(health.into_actor(self).map(|health, actor, ctx| {
+            actor.is_reading_health = false;
+            actor.health = health
+                .inspect_err(|error| actor.pause_after_fault(&error.to_string()))
+                .ok();
+            actor.advance(ctx);
+        }));
+    }
+
+    /// One timer, moved only to an earlier time; waking too early is harmless.
+    fn wake_at(&mut self, time: Micros, now: Micros, ctx: &mut Context<Self>) {
+        // Times are the wall clock's, which can be set while a timer runs.
+        let time = time.min(now + HOUR);
+        if self.timer.is_some_and(|(armed, _)| armed <= time) {
+            return;
+        }
+        let handle = ctx.run_later(time::duration(time - now), |actor, ctx| {
+            actor.timer = None;
+            actor.advance(ctx);
+        });
+        if let Some((_, replaced)) = self.timer.replace((time, handle)) {
+            ctx.cancel_future(replaced);
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Who is calling, and what they may do and see. All scope and tenant rules are here.
+
+use std::marker::PhantomData;
+use std::net::IpAddr;
+use std::ops::Deref;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::audit::AuditRow;
+use super::error::{Code, Result, invalid};
+use super::receipt::Receipt;
+use super::routing::EVERY_TENANT;
+use super::text::{check_label, quoted};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    Read,
+    Publish,
+    Admin,
+}
+
+impl Scope {
+    pub const ALL: [Scope; 3] = [Scope::Read, Scope::Publish, Scope::Admin];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Scope::Read => "read",
+            Scope::Publish => "publish",
+            Scope::Admin => "admin",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub key_id: String,
+    pub scope: Scope,
+    pub tenant: Option<String>,
+    /// How they came, for the audit log: `hmac`, `bearer` or `panel`.
+    pub via: &'static str,
+    pub address: Option<IpAddr>,
+    pub receipt: Receipt,
+}
+
+pub trait Permission: 'static {
+    const NEEDS: &str;
+    fn granted(scope: Scope, has_tenant: bool) -> bool;
+}
+
+macro_rules! permission {
+    ($(#[$doc:meta])* $name:ident, $needs:literal, $granted:pat) => {
+        $(#[$doc])*
+        pub struct $name;
+
+        impl Permission for $name {
+            const NEEDS: &str = $needs;
+            fn granted(scope: Scope, has_tenant: bool) -> bool {
+                matches!((scope, has_tenant), $granted)
+            }
+        }
+    };
+}
+
+permission!(
+    Read,
+    "a key with scope read or admin",
+    (Scope::Read | Scope::Admin, _)
+);
+permission!(
+    Publish,
+    "a key with scope publish, or an admin key without a tenant",
+    (Scope::Publish, _) | (Scope::Admin, false)
+);
+permission!(
+    /// Changing endpoints and queueing work for them.
+    Manage, "a key with scope admin", (Scope::Admin, _)
+);
+permission!(
+    /// Seeing what concerns the whole installation.
+    Inspect,
+    "a key with scope read or admin and without a tenant",
+    (Scope::Read | Scope::Admin, false)
+);
+permission!(
+    /// Changing what concerns the whole installation.
+    Operate, "an admin key without a tenant", (Scope::Admin, false)
+);
+
+/// Proof that the caller has a permission. Operations ask for one, so no check can be forgotten.
+pub struct Allowed<P>(Caller, PhantomData<fn() -> P>);
+
+impl<P> Deref for Allowed<P> {
+    type Target = Caller;
+
+    fn deref(&self) -> &Caller {
+        &self.0
+    }
+}
+
+impl Caller {
+    pub fn may<P: Permission>(&self) -> bool {
+        P::granted(self.scope, self.tenant.is_some())
+    }
+
+    pub fn allowed<P: Permission>(&self) -> Result<Allowed<P>> {
+        self.require::<P>()
+            .map(|()| Allowed(self.clone(), PhantomData))
+    }
+
+    pub fn require<P: Permission>(&self) -> Result<()> {
+        if self.may::<P>() {
+            return Ok(());
+        }
+        let with_tenant = if self.tenant.is_some() {
+            " for one tenant"
+        } else {
+            ""
+        };
+        Err(Code::FORBIDDEN.because(format!(
+            "this key has scope {}{with_tenant}; use {}",
+            self.scope.name(),
+            P::NEEDS
+        )))
+    }
+
+    /// Whether a row of this tenant exists, as far as the caller is concerned.
+    pub fn sees(&self, tenant: Option<&str>) -> bool {
+        self.tenant.is_none() || self.tenant.as_deref() == tenant
+    }
+
+    /// The tenant that a request is about: the key's own, or else the one it names.
+    pub fn tenant_for(&self, named: Option<&str>) -> Result<Option<String>> {
+        let named = named.filter(|name| !name.is_empty());
+        match (&self.tenant, named) {
+            (Some(own), Some(named)) if own != named => Err(Code::FORBIDDEN.because(format!(
+                "tenant: this key belongs to {}, not {}; leave the field out",
+                quoted(own),
+                quoted(named)
+            ))),
+            (None, Some(named)) => {
+                check_label("tenant", named)?;
+                if named.contains(char::is_control) {
+                    return Err(invalid("tenant", "holds a control character; remove it"));
+                }
+                Ok(Some(named.to_owned()))
+            }
+            (own, _) => Ok(own.clone()),
+        }
+    }
+
+    /// The same, where `*` has no meaning.
+    pub fn one_tenant_for(&self, named: Option<&str>) -> Result<Option<String>> {
+        match self.tenant_for(named)? {
+            Some(tenant) if tenant == EVERY_TENANT => Err(invalid(
+                "tenant",
+                "only an endpoint can have \"*\"; name one tenant",
+            )),
+            tenant => Ok(tenant),
+        }
+    }
+
+    /// The audit row for a change that this caller makes. `extra` must hold no secret.
+    pub fn did(&self, action: &str, tenant: Option<&str>, extra: serde_json::Value) -> AuditRow {
+        let mut row = AuditRow::new(action, self.via);
+        row.username = Some(self.key_id.clone());
+        row.tenant = tenant.map(str::to_owned);
+        row.details.ip_address = self.address.map(|address| address.to_string());
+        row.details.extra = serde_json::value::to_raw_value(&extra).expect("a value is JSON");
+        row
+    }
+}

@@ -1,0 +1,216 @@
+//! One way to run a statement on either database.
+
+use sqlx::pool::PoolConnection;
+use sqlx::postgres::PgRow;
+use sqlx::sqlite::SqliteRow;
+use sqlx::{AssertSqlSafe, FromRow, PgPool, Postgres, Sqlite, SqlitePool};
+
+use crate::domain::error::{Error, Result};
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Error {
+        Error::Unavailable(format!("the database failed: {error}"))
+    }
+}
+
+/// A stored value that does not read back.
+pub fn damaged(what: &str, cause: impl std::fmt::Display) -> Error {
+    Error::Unavailable(format!("a stored {what} cannot be read: {cause}"))
+}
+
+/// Nulls are typed, because PostgreSQL fixes a statement's types when it is first run.
+pub enum Value {
+    Int(Option<i64>),
+    Text(Option<String>),
+    Bytes(Vec<u8>),
+}
+
+macro_rules! values_from {
+    ($($source:ty => |$name:ident| $value:expr;)*) => {$(
+        impl From<$source> for Value {
+            fn from($name: $source) -> Value {
+                $value
+            }
+        }
+    )*};
+}
+
+values_from! {
+    i64 => |number| Value::Int(Some(number));
+    Option<i64> => |number| Value::Int(number);
+    String => |text| Value::Text(Some(text));
+    &str => |text| Value::Text(Some(text.to_owned()));
+    &String => |text| Value::Text(Some(text.clone()));
+    Option<&str> => |text| Value::Text(text.map(str::to_owned));
+    Vec<u8> => |bytes| Value::Bytes(bytes);
+}
+
+/// The text is ours alone; whatever a user wrote goes in `values`.
+pub struct Sql {
+    text: String,
+    values: Vec<Value>,
+}
+
+impl Sql {
+    pub fn new(text: String, values: Vec<Value>) -> Sql {
+        Sql { text, values }
+    }
+
+    pub fn push(&mut self, text: &str) {
+        self.text.push(' ');
+        self.text.push_str(text);
+    }
+
+    /// Appends `text` and then a placeholder for `value`.
+    pub fn push_value(&mut self, text: &str, value: impl Into<Value>) {
+        self.values.push(value.into());
+        self.push(&format!("{text} ${}", self.values.len()));
+    }
+
+    /// Adds `AND column = value` if there is a value.
+    pub fn and_equals(&mut self, column: &str, value: Option<impl Into<Value>>) {
+        if let Some(value) = value {
+            self.push_value(&format!("AND {column} ="), value);
+        }
+    }
+}
+
+pub trait Record:
+    for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin
+{
+}
+
+impl<T> Record for T where
+    T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin
+{
+}
+
+#[derive(Clone)]
+pub enum Pool {
+    Sqlite(SqlitePool),
+    Postgres(PgPool),
+}
+
+impl Pool {
+    pub async fn acquire(&self) -> Result<Conn> {
+        Ok(match self {
+            Pool::Sqlite(pool) => Conn::Sqlite(pool.acquire().await?),
+            Pool::Postgres(pool) => Conn::Postgres(pool.acquire().await?),
+        })
+    }
+
+    pub async fn close(&self) {
+        match self {
+            Pool::Sqlite(pool) => pool.close().await,
+            Pool::Postgres(pool) => pool.close().await,
+        }
+    }
+}
+
+pub enum Conn {
+    Sqlite(PoolConnection<Sqlite>),
+    Postgres(PoolConnection<Postgres>),
+}
+
+/// The same code for both variants, which have different types.
+macro_rules! on_either {
+    ($self:ident, |$conn:ident| $body:expr) => {
+        match $self {
+            Conn::Sqlite($conn) => $body,
+            Conn::Postgres($conn) => $body,
+        }
+    };
+}
+
+macro_rules! bound {
+    ($query:path, $sql:ident) => {
+        $sql.values.into_iter().fold(
+            $query(AssertSqlSafe($sql.text)),
+            |query, value| match value {
+                Value::Int(number) => query.bind(number),
+                Value::Text(text) => query.bind(text),
+                Value::Bytes(bytes) => query.bind(bytes),
+            },
+        )
+    };
+}
+
+impl Conn {
+    pub fn is_postgres(&self) -> bool {
+        matches!(self, Conn::Postgres(_))
+    }
+
+    /// Names the index for SQLite, which has no statistics to choose by.
+    pub fn using(&self, index: &str) -> String {
+        if self.is_postgres() {
+            String::new()
+        } else {
+            format!("INDEXED BY {index}")
+        }
+    }
+
+    /// The function that gives the larger of two numbers.
+    pub fn greatest(&self) -> &'static str {
+        if self.is_postgres() {
+            "greatest"
+        } else {
+            "max"
+        }
+    }
+
+    /// Runs a statement and counts the rows that it changed.
+    pub async fn run(&mut self, sql: Sql) -> Result<i64> {
+        let changed = on_either!(self, |conn| {
+            bound!(sqlx::query, sql)
+                .execute(&mut **conn)
+                .await?
+                .rows_affected()
+        });
+        Ok(changed as i64)
+    }
+
+    /// Runs statements that take no values, in one round trip.
+    pub async fn script(&mut self, script: impl Into<String>) -> Result<()> {
+        let script = sqlx::raw_sql(AssertSqlSafe(script.into()));
+        on_either!(self, |conn| drop(script.execute(&mut **conn).await?));
+        Ok(())
+    }
+
+    pub async fn all<T: Record>(&mut self, sql: Sql) -> Result<Vec<T>> {
+        Ok(on_either!(self, |conn| bound!(sqlx::query_as, sql)
+            .fetch_all(&mut **conn)
+            .await?))
+    }
+
+    pub async fn first<T: Record>(&mut self, sql: Sql) -> Result<Option<T>> {
+        Ok(self.all(sql).await?.into_iter().next())
+    }
+
+    pub async fn one<T: Record>(&mut self, sql: Sql) -> Result<T> {
+        self.first(sql)
+            .await?
+            .ok_or_else(|| sqlx::Error::RowNotFound.into())
+    }
+
+    pub async fn number(&mut self, sql: Sql) -> Result<Option<i64>> {
+        Ok(self
+            .first::<(Option<i64>,)>(sql)
+            .await?
+            .and_then(|(number,)| number))
+    }
+
+    pub async fn numbers(&mut self, sql: Sql) -> Result<Vec<i64>> {
+        Ok(self
+            .all::<(i64,)>(sql)
+            .await?
+            .into_iter()
+            .map(|(number,)| number)
+            .collect())
+    }
+
+    /// Closes it instead of pooling it, which also ends its transaction.
+    pub fn discard(mut self) {
+        let conn = &mut self;
+        on_either!(conn, |conn| conn.close_on_drop());
+    }
+}
