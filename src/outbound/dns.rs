@@ -61,7 +61,11 @@ struct Cache {
 
 enum Entry {
     Pending(Pending),
-    Known { answer: Answer, until: Instant },
+    Known {
+        answer: Answer,
+        until: Instant,
+        unanswered: bool,
+    },
 }
 
 impl Resolver {
@@ -101,7 +105,7 @@ impl Resolver {
             Host::Literal(address) => return Ok(address.clone()),
             Host::Name(name) => name,
         };
-        if let Some(Entry::Known { answer, until }) = self.0.cache.read().entries.get(name)
+        if let Some(Entry::Known { answer, until, .. }) = self.0.cache.read().entries.get(name)
             && Instant::now() < *until
         {
             return answer.clone();
@@ -113,16 +117,15 @@ impl Resolver {
         let mut cache = self.0.cache.write();
         let was_unanswered = match cache.entries.get(name) {
             Some(Entry::Pending(pending)) => return pending.clone(),
-            Some(Entry::Known { answer, .. }) => {
-                matches!(answer, Err(Refusal::Unanswered(_) | Refusal::Local(_)))
-            }
+            Some(Entry::Known { unanswered, .. }) => *unanswered,
             None => false,
         };
         // A task of its own, so that it ends and frees its turn even if every caller gives up.
         let (inner, owned_name) = (self.0.clone(), Box::<str>::from(name));
         let task = self.0.runtime.spawn(async move {
             let (answer, ttl) = inner.look_up(&owned_name, was_unanswered).await;
-            inner.cache.write().store(owned_name, answer.clone(), ttl);
+            let entry = Entry::known(answer.clone(), ttl, was_unanswered);
+            inner.cache.write().store(owned_name, entry);
             answer
         });
         let interrupted = |_| Err(Refusal::Local("the lookup was interrupted".into()));
@@ -136,11 +139,26 @@ impl Resolver {
     }
 }
 
+impl Entry {
+    fn known(answer: Answer, ttl: Duration, was_unanswered: bool) -> Entry {
+        let unanswered = match answer {
+            Err(Refusal::Unanswered(_)) => true,
+            // A name that only missed its turn must not be sent to wait among the silent ones.
+            Err(Refusal::Local(_)) => was_unanswered,
+            _ => false,
+        };
+        Entry::Known {
+            answer,
+            until: Instant::now() + ttl.min(MAX_TTL),
+            unanswered,
+        }
+    }
+}
+
 impl Cache {
-    fn store(&mut self, name: Box<str>, answer: Answer, ttl: Duration) {
+    fn store(&mut self, name: Box<str>, entry: Entry) {
         let now = Instant::now();
-        let until = now + ttl.min(MAX_TTL);
-        self.entries.insert(name, Entry::Known { answer, until });
+        self.entries.insert(name, entry);
         if now > self.swept_at + MAX_TTL {
             self.swept_at = now;
             self.entries.retain(|_, entry| match entry {
@@ -278,5 +296,36 @@ fn system_config() -> ResolverConfig {
             tracing::warn!(%error, "this machine has no resolver; set nameservers to reach hosts by name");
             ResolverConfig::from_name_servers(Vec::new())
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_is_kept_for_a_minute_at_most() {
+        let entry = Entry::known(Ok(Arc::new([])), Duration::from_secs(86_400), false);
+        let latest = Instant::now() + Duration::from_secs(60);
+        assert!(matches!(entry, Entry::Known { until, .. } if until <= latest));
+    }
+
+    #[test]
+    fn only_the_resolver_moves_a_name_between_the_lanes() {
+        let slow_lane_after = |refusal: fn(String) -> Refusal| {
+            [false, true].map(|before| {
+                let entry = Entry::known(Err(refusal(String::new())), Duration::ZERO, before);
+                matches!(
+                    entry,
+                    Entry::Known {
+                        unanswered: true,
+                        ..
+                    }
+                )
+            })
+        };
+        assert_eq!(slow_lane_after(Refusal::Unanswered), [true, true]);
+        assert_eq!(slow_lane_after(Refusal::Gone), [false, false]);
+        assert_eq!(slow_lane_after(Refusal::Local), [false, true]);
     }
 }
