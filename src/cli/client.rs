@@ -33,7 +33,7 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 pub struct Refusal {
     pub status: u16,
     code: String,
-    message: String,
+    pub message: String,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail, ensure};
 use clap::Subcommand;
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Number, Value, json};
 
 use super::client::{Client, WEBHOOKS};
 use super::exit::BadInput;
@@ -122,14 +122,14 @@ struct Settings {
     #[arg(long, value_name = "SECONDS", value_parser = schedule)]
     retry_schedule: Option<Value>,
     /// How long one attempt may take, 1 to 60
-    #[arg(long, value_name = "N")]
-    timeout_seconds: Option<serde_json::Number>,
+    #[arg(long, value_name = "N", value_parser = number)]
+    timeout_seconds: Option<Number>,
     /// Requests at once
-    #[arg(long, value_name = "N")]
-    max_in_flight: Option<u32>,
+    #[arg(long, value_name = "N", value_parser = number)]
+    max_in_flight: Option<Number>,
     /// Requests a second
-    #[arg(long, value_name = "N")]
-    rate_limit: Option<serde_json::Number>,
+    #[arg(long, value_name = "N", value_parser = number)]
+    rate_limit: Option<Number>,
     /// One at a time, in the order of publishing
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", ignore_case = true)]
@@ -158,6 +158,15 @@ pub struct Rotation {
 
 fn trimmed(text: &str) -> Result<String, &'static str> {
     Ok(text.trim().into())
+}
+
+fn number(text: &str) -> Result<Number, &'static str> {
+    match text.trim() {
+        "" => Ok(0.into()),
+        digits => digits
+            .parse()
+            .map_err(|_| "give a number, such as 20 or 0.5"),
+    }
 }
 
 fn schedule(text: &str) -> Result<Value, &'static str> {

@@ -2,19 +2,23 @@
 
 use std::collections::HashSet;
 
+use anyhow::{anyhow, ensure};
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::exit::BadInput;
 use super::json::Json;
+use crate::domain::access::check_one_tenant;
+use crate::domain::json::{compact, parse_fields};
+use crate::domain::text::quoted;
+use crate::service::EventInput;
 
 const BATCH_EVENTS: usize = 500;
 const BATCH_BYTES: usize = 4 << 20;
 const PROBLEMS_SHOWN: usize = 10;
 
-#[derive(Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize)]
 pub struct Event {
     pub event: String,
     pub data: Json,
@@ -63,33 +67,40 @@ pub fn parse(bytes: &[u8], rules: &Rules) -> Result<Vec<Line>, BadInput> {
     }
 }
 
-fn check(line: &str, rules: &Rules) -> Result<String, String> {
-    const SHAPE: &str = r#"each line is one {"event":"account.created","data":{...}}"#;
-    if !line.trim_start().starts_with('{') {
-        return Err(format!("this is not a JSON object; {SHAPE}"));
-    }
-    let event: Event = serde_json::from_str(line).map_err(|error| {
+/// Applies the server's own rules, so that it refuses no batch halfway through the file.
+fn check(line: &str, rules: &Rules) -> anyhow::Result<String> {
+    let EventInput {
+        event,
+        data,
+        tenant,
+    } = parse_fields(line.as_bytes()).map_err(|error| {
         // The parser saw this line alone, so its line number would mislead.
         let cause = error.to_string().replace("at line 1 column", "at column");
-        format!("{cause}; {SHAPE}")
+        anyhow!(r#"{cause}; each event takes one line, as in {{"event":"account.created","data":{{...}}}}"#)
     })?;
-    if rules
+    let is_known = rules
         .catalog
         .as_ref()
-        .is_some_and(|names| !names.contains(&event.event))
-    {
-        return Err(format!(
-            "the event {:?} is not in the server's catalog",
-            event.event
-        ));
-    }
-    let json = Json::of(&event).raw().to_owned();
-    if json.len() > rules.max_event_bytes {
-        let (size, limit) = (json.len(), rules.max_event_bytes);
-        return Err(format!(
-            "the event has {size} bytes, and max_event_bytes is {limit}"
-        ));
-    }
+        .is_none_or(|names| names.contains(&event));
+    ensure!(
+        is_known,
+        "event: {} is not in the server's catalog",
+        quoted(&event)
+    );
+    let tenant = tenant.filter(|name| !name.is_empty());
+    tenant.as_deref().map(check_one_tenant).transpose()?;
+    let data = serde_json::from_slice(&compact("data", &data)?)?;
+
+    let json = serde_json::to_string(&Event {
+        event,
+        data,
+        tenant,
+    })?;
+    let (size, limit) = (json.len(), rules.max_event_bytes);
+    ensure!(
+        size <= limit,
+        "the event has {size} bytes, and max_event_bytes is {limit}"
+    );
     Ok(json)
 }
 
@@ -189,7 +200,7 @@ mod tests {
                 br#"{"event":"a.c","data":1}"#,
                 r#""a.c" is not in the server's catalog"#,
             ),
-            (br#"["a.b",1,null]"#, "not a JSON object"),
+            (br#"["a.b",1,null]"#, "expected a JSON object"),
             (b"{\"event\":\"a.b\",\"data\":\"\xe9\"}", "not UTF-8"),
             (large.as_bytes(), "max_event_bytes is 1000"),
         ] {

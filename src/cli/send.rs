@@ -121,10 +121,7 @@ async fn publish(lines: &[Line], label: &str, client: &Client) -> Result<Totals>
         {
             Ok(answer) if answer.replayed => totals.already_sent += size,
             Ok(_) => totals.sent += size,
-            Err(error)
-                if size > 1
-                    && matches!(error.downcast_ref(), Some(Refusal { status: 413, .. })) =>
-            {
+            Err(error) if size > 1 && error.downcast_ref().is_some_and(halves_would_fit) => {
                 let [first, second] = batch.halves();
                 waiting.push_front(second);
                 waiting.push_front(first);
@@ -142,4 +139,9 @@ async fn publish(lines: &[Line], label: &str, client: &Client) -> Result<Totals>
         bar.set_position(totals.sent + totals.already_sent);
     }
     Ok(totals)
+}
+
+/// Halving around one oversized event would send its neighbours, and again once it is mended.
+fn halves_would_fit(refusal: &Refusal) -> bool {
+    refusal.status == 413 && !refusal.message.contains("max_event_bytes")
 }

@@ -88,7 +88,7 @@ fn greet(url: &str, places: [[String; 2]; 3]) -> Result<()> {
         br#"
 Next, in another terminal with the same folder and settings:
 
-  outhook endpoints add https://example.com/hooks --events 'account.*'
+  outhook endpoints add YOUR_RECEIVERS_URL --events 'account.*'
   outhook send account.created '{"username":"alice"}'
   outhook deliveries list
 

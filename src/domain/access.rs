@@ -140,10 +140,7 @@ impl Caller {
                 quoted(named)
             ))),
             (None, Some(named)) => {
-                check_label("tenant", named)?;
-                if named.contains(char::is_control) {
-                    return Err(invalid("tenant", "holds a control character; remove it"));
-                }
+                check_tenant(named)?;
                 Ok(Some(named.to_owned()))
             }
             (own, _) => Ok(own.clone()),
@@ -152,13 +149,9 @@ impl Caller {
 
     /// The same, where `*` has no meaning.
     pub fn one_tenant_for(&self, named: Option<&str>) -> Result<Option<String>> {
-        match self.tenant_for(named)? {
-            Some(tenant) if tenant == EVERY_TENANT => Err(invalid(
-                "tenant",
-                "only an endpoint can have \"*\"; name one tenant",
-            )),
-            tenant => Ok(tenant),
-        }
+        let tenant = self.tenant_for(named)?;
+        tenant.as_deref().map(check_one_tenant).transpose()?;
+        Ok(tenant)
     }
 
     /// The audit row for a change that this caller makes. `extra` must hold no secret.
@@ -170,4 +163,23 @@ impl Caller {
         row.details.extra = serde_json::value::to_raw_value(&extra).expect("a value is JSON");
         row
     }
+}
+
+fn check_tenant(name: &str) -> Result<()> {
+    check_label("tenant", name)?;
+    if name.contains(char::is_control) {
+        return Err(invalid("tenant", "holds a control character; remove it"));
+    }
+    Ok(())
+}
+
+/// Checks a tenant's name where `*` has no meaning.
+pub fn check_one_tenant(name: &str) -> Result<()> {
+    if name == EVERY_TENANT {
+        return Err(invalid(
+            "tenant",
+            "only an endpoint can have \"*\"; name one tenant",
+        ));
+    }
+    check_tenant(name)
 }

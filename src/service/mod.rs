@@ -16,6 +16,7 @@ mod upkeep;
 use std::sync::Arc;
 
 pub use endpoints::TenantFilter;
+pub use events::EventInput;
 
 use crate::config::{AdminKey, Config};
 use crate::dispatch::Dispatcher;

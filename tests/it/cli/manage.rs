@@ -30,7 +30,7 @@ fn an_endpoint_goes_through_its_life_on_a_server_that_demands_idempotency_keys()
     assert!(!shown.contains(&secret));
 
     let edit = format!(
-        "edit --receiver-url {}2 --rate-limit 0 --filter= --header= --json",
+        "edit --receiver-url {}2 --rate-limit 0 --timeout-seconds= --filter= --header= --json",
         receiver.url()
     );
     let edited = endpoints(&edit).json();

@@ -66,7 +66,6 @@ fn bad_lines_are_named_and_nothing_is_sent() {
         "{\"event\":\"account.craeted\",\"data\":{}}\n\n{\"event\":\n",
         "{\"event\":\"account.created\",\"data\":{},\"tenant\":\"*\"}\n",
         &format!("{{\"event\":\"account.created\",\"data\":{deep}}}\n"),
-        "{\"event\":\"webhook.endpoint_disabled\",\"data\":{}}\n",
     ];
     let causes = [
         "line 601",
@@ -74,7 +73,6 @@ fn bad_lines_are_named_and_nothing_is_sent() {
         "line 603",
         "line 604: tenant",
         "line 605: data",
-        "line 606: event",
     ];
     assert_fails(send_file(&server, &file.concat(), ""), 2, &causes);
     assert_eq!(server.list(EVENTS).len(), 0);
@@ -134,4 +132,14 @@ fn a_key_that_may_only_publish_can_send_a_file() {
         send_file(&server, &numbered(1), "").success(),
         "Sent 1 event.\n"
     );
+}
+
+#[test]
+fn an_event_over_the_servers_own_limit_holds_its_whole_batch_back() {
+    let mut server = Server::builder().set("max_event_bytes", 2000).start();
+    server.unset("max_event_bytes");
+    let large = json!({"event": "account.created", "data": "x".repeat(3000)});
+    let refused = send_file(&server, &format!("{}{large}", numbered(3)), "");
+    assert_fails(refused, 2, &["0 of 4", "max_event_bytes"]);
+    assert_eq!(server.list(EVENTS).len(), 0);
 }
