@@ -164,6 +164,29 @@ fn a_nonce_works_once() {
 }
 
 #[test]
+fn a_nonce_is_spent_for_reads_and_writes_alike() {
+    let server = Server::start();
+    let (read, write) = (server.call("GET", EVENTS), publishing(&server));
+    for (nonce, first, second) in [("nonce-one", &read, &write), ("nonce-two", &write, &read)] {
+        let answer = first.clone().signed_at(unix_now(), nonce).send();
+        assert_eq!(answer.json["status"], "success");
+        assert_refused(second.clone().signed_at(unix_now(), nonce));
+    }
+}
+
+#[test]
+fn a_refused_write_cannot_be_sent_again_once_it_would_pass() {
+    let server = Server::start();
+    let event = json!({"event": "invoice.paid", "data": {}});
+    let call = server.call("POST", EVENTS).json(event).signed();
+    call.send().error(400, "EVENT_VALIDATION");
+    server
+        .post(CATALOG, json!({"name": "invoice.paid"}))
+        .data(201);
+    assert_refused(call);
+}
+
+#[test]
 fn of_parallel_requests_with_one_nonce_one_passes() {
     let server = Server::start();
     let call = publishing(&server).signed();

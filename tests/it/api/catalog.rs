@@ -63,7 +63,7 @@ fn an_added_type_can_be_subscribed_to_and_published() {
 fn posting_a_known_name_rewords_it_for_good() {
     let mut server = Server::start();
     let reworded = json!({"name": "plan.created", "description": "Yeni paket açıldı."});
-    server.post(CATALOG, reworded).data(200);
+    server.post(CATALOG, reworded).data(201);
     assert_eq!(
         descriptions_of(&server, "plan.created"),
         ["Yeni paket açıldı."]
