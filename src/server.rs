@@ -165,6 +165,7 @@ impl Running {
             tracing::warn!("some results were not stored; those deliveries will be sent again");
         }
         store.close().await;
+        dispatcher.shared.signer.close().await;
         for arbiter in self.arbiters {
             arbiter.stop();
         }

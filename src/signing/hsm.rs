@@ -14,7 +14,7 @@ use cryptoki::session::{Session, UserType};
 use cryptoki::slot::Slot;
 use secrecy::SecretString;
 use sha2::{Digest, Sha256};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(10);
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
@@ -35,9 +35,11 @@ pub struct HsmKey {
     pub public: Vec<u8>,
 }
 
-/// The handle to the HSM's thread, which ends when this is dropped.
+/// The handle to the HSM's thread, which ends when this is closed or dropped.
 pub struct Hsm {
-    jobs: mpsc::Sender<Job>,
+    /// `None` tells the thread to end.
+    jobs: mpsc::Sender<Option<Job>>,
+    ended: watch::Receiver<()>,
 }
 
 struct Job {
@@ -52,21 +54,29 @@ enum Request {
 
 impl Hsm {
     pub fn start(settings: HsmSettings) -> Hsm {
-        let (jobs, queue) = mpsc::channel::<Job>();
+        let (jobs, queue) = mpsc::channel::<Option<Job>>();
+        let (running, ended) = watch::channel(());
         std::thread::spawn(move || {
             let mut worker = Worker {
                 settings,
                 token: None,
                 outage: None,
             };
-            for job in queue {
+            while let Ok(Some(job)) = queue.recv() {
                 if !job.reply.is_closed() {
                     // The caller may have given up meanwhile.
                     let _ = job.reply.send(worker.answer(&job.request));
                 }
             }
+            drop((worker, running));
         });
-        Hsm { jobs }
+        Hsm { jobs, ended }
+    }
+
+    /// Exiting runs the module's destructors, and crashes if this thread is still inside it.
+    pub async fn close(&self) {
+        drop(self.jobs.send(None));
+        drop(tokio::time::timeout(ANSWER_WITHIN, self.ended.clone().changed()).await);
     }
 
     pub async fn public_key(&self, label: &str) -> Result<Vec<u8>, String> {
@@ -84,7 +94,7 @@ impl Hsm {
         const STOPPED: &str = "the HSM's thread has stopped; restart the server";
         let (reply, answer) = oneshot::channel();
         let job = Job { request, reply };
-        self.jobs.send(job).map_err(|_| STOPPED)?;
+        self.jobs.send(Some(job)).map_err(|_| STOPPED)?;
         tokio::time::timeout(ANSWER_WITHIN, answer)
             .await
             .map_err(|_| format!("the HSM did not answer in {} s", ANSWER_WITHIN.as_secs()))?

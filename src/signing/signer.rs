@@ -162,6 +162,13 @@ impl Signer {
         Ok(headers)
     }
 
+    /// Lets go of the HSM. It must be called before the process exits.
+    pub async fn close(&self) {
+        if let Some(hsm) = &self.hsm {
+            hsm.close().await;
+        }
+    }
+
     fn hsm(&self) -> Result<&Hsm, String> {
         self.hsm.as_ref().ok_or_else(|| {
             "no HSM is set up; set pkcs11_module, pkcs11_token and pkcs11_pin, and restart".into()
