@@ -171,6 +171,7 @@ impl Service {
         input: EndpointInput,
     ) -> Result<EndpointView> {
         let read = self.visible_endpoint(caller, id).await?;
+        caller.tenant_for(input.tenant.as_deref())?;
         input.check_fixed_fields(&read)?;
         let mut changed = read.clone();
         input.apply(&mut changed, time::now())?;
