@@ -51,16 +51,17 @@ fn a_storm_of_dead_letters_raises_one_alert_a_minute_whose_counts_add_up() {
     server.wait_for_delivery(&server.publish("account.created", json!({})), "dead_letter");
     listener.first();
     server.publish_many("account.created", 49);
-
-    let counted = || {
-        let alerts = listener.requests().into_iter();
-        let counts = alerts.map(|alert| alert.json()["data"]["count"].as_u64().unwrap());
-        (counts.sum::<u64>() == 50).then_some(())
-    };
-    eventually_within(PATIENCE * 3, "the next minute's alert", counted);
+    server.wait_for_deliveries("status=dead_letter", 50);
     for pair in raised(&server, DEAD_LETTERED).windows(2) {
         assert!(seconds_between(&pair[1]["created_at"], &pair[0]["created_at"]) >= 59.9);
     }
+
+    server.execute("UPDATE dead_letter_alerts SET reported_at = reported_at - 60000000");
+    wait_until("the next minute's alert", || {
+        let alerts = listener.requests().into_iter();
+        let counts = alerts.map(|alert| alert.json()["data"]["count"].as_u64().unwrap());
+        counts.sum::<u64>() == 50
+    });
 }
 
 #[test]

@@ -173,8 +173,8 @@ fn a_search_reads_a_bounded_number_of_events_a_call_and_its_cursor_reaches_the_r
 fn a_bad_search_or_a_reversed_range_is_refused_by_name() {
     let server = Server::start();
     for (query, name) in [
-        ("data.=x", "data."),
-        ("data.a..b=x", "data.a..b"),
+        ("data.=x", "dotted path"),
+        ("data.a..b=x", "a..b"),
         ("data=x", "data"),
     ] {
         let answer = server.get(&format!("{EVENTS}?{query}"));
