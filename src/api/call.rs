@@ -11,7 +11,7 @@ use super::route::Route;
 use super::{Api, answer};
 use crate::domain::access::Caller;
 use crate::domain::error::{Code, Error, Result};
-use crate::domain::receipt::{IdempotencyKey, Quota, digest, in_progress, nonce_reused};
+use crate::domain::receipt::{IdempotencyKey, digest, in_progress, nonce_reused};
 
 pub async fn serve(
     api: web::Data<Api>,
@@ -74,16 +74,9 @@ impl Api {
                 }
                 caller.receipt.key = Some(key);
             }
-            let limit = self
-                .service
-                .config
-                .tenant_hourly_write_limit
-                .filter(|_| !route.publishes);
-            caller.receipt.quota = caller
-                .tenant
-                .clone()
-                .zip(limit)
-                .map(|(tenant, per_hour)| Quota { tenant, per_hour });
+            if !route.publishes {
+                caller.receipt.quota = self.service.quota_for(caller);
+            }
         }
         // No id holds a NUL, and PostgreSQL would refuse to look for one.
         let id = request
@@ -95,6 +88,7 @@ impl Api {
             id: &id,
             query: request.query_string(),
             body,
+            http: request,
         };
         (route.handler)(&self.service, caller, request, route.success).await
     }

@@ -1,5 +1,6 @@
 //! What a route reads from its request, and how that is described.
 
+use actix_web::HttpRequest;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
@@ -20,6 +21,7 @@ pub struct Request<'a> {
     pub id: &'a str,
     pub query: &'a str,
     pub body: &'a [u8],
+    pub http: &'a HttpRequest,
 }
 
 pub trait Input: Sized + 'static {
@@ -39,6 +41,25 @@ pub struct List<F>(pub F, pub Paging);
 pub struct NoFields {}
 
 impl Fields for NoFields {}
+
+/// The scheme and host that the client used, as a reverse proxy passes them on.
+pub fn origin(request: &HttpRequest) -> String {
+    let connection = request.connection_info();
+    format!("{}://{}", connection.scheme(), connection.host())
+}
+
+/// The request's origin, and another input.
+pub struct At<I>(pub String, pub I);
+
+impl<I: Input> Input for At<I> {
+    fn read(request: Request) -> Result<Self> {
+        Ok(At(origin(request.http), I::read(request)?))
+    }
+
+    fn describe(operation: &mut Value, components: &mut Components) {
+        I::describe(operation, components);
+    }
+}
 
 impl Input for () {
     fn read(request: Request) -> Result<()> {

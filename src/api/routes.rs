@@ -3,7 +3,7 @@
 //! Routes on one path stand together, and fixed paths before `{id}`.
 
 use super::body::Limit;
-use super::input::{Json, List, NoFields};
+use super::input::{At, Json, List, NoFields};
 use super::route::{OpenMetrics, Route, route};
 
 pub fn all() -> Vec<Route> {
@@ -116,6 +116,9 @@ fn keys() -> Vec<Route> {
             async |s, by, _, List(NoFields {}, paging)| s.signing_keys(by, paging).await),
         route("POST /api/v1/system/signing-keys/rotate", "Replace one of the server's signing keys",
             async |s, by, _, Json(rotation)| s.rotate_signing_key(by, rotation).await),
+        route("POST /api/v1/system/portal-links", "Make a single-use link to one tenant's panel",
+            async |s, by, _, At(origin, Json(link))| s.create_portal_link(by, &origin, link).await,
+        ).status(201),
     ]
 }
 

@@ -9,6 +9,7 @@ mod endpoint_view;
 mod endpoints;
 mod events;
 mod keys;
+mod logins;
 mod recovery;
 mod status;
 mod upkeep;
@@ -20,7 +21,8 @@ pub use events::EventInput;
 
 use crate::config::{AdminKey, Config};
 use crate::dispatch::Dispatcher;
-use crate::domain::access::Scope;
+use crate::domain::access::{Caller, Scope};
+use crate::domain::receipt::Quota;
 use crate::domain::time::{self, Micros};
 use crate::store::{ApiKey, Store, secret_hash};
 
@@ -59,6 +61,14 @@ impl Service {
 
     pub fn store(&self) -> &Store {
         &self.dispatcher.shared.store
+    }
+
+    /// What a write by this caller counts against, unless it publishes.
+    pub fn quota_for(&self, caller: &Caller) -> Option<Quota> {
+        Some(Quota {
+            per_hour: self.config.tenant_hourly_write_limit?,
+            tenant: caller.tenant.clone()?,
+        })
     }
 
     /// Waits until a committed change binds the endpoint's actor or, without one, all actors.
