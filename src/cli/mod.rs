@@ -111,7 +111,13 @@ enum Command {
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
     let Cli { global, command } = Cli::parse();
-    exit::report(actix_rt::System::new().block_on(dispatch(command, &global)))
+    let system = actix_rt::System::new();
+    let result = system.block_on(dispatch(command, &global));
+    // A database connection that an unfinished task holds panics if dropped outside the runtime.
+    let runtime = system.runtime().tokio_runtime().handle().clone();
+    let _inside = runtime.enter();
+    drop(system);
+    exit::report(result)
 }
 
 async fn dispatch(command: Command, global: &Global) -> Result<()> {
