@@ -29,6 +29,7 @@ use crate::store::{Location, NodeRecord, Store};
 /// For the database, lookups, logs and the runtimes.
 const RESERVED_FILES: usize = 128;
 const MAX_THREADS: usize = 8;
+const START_TRIES: usize = 3;
 /// Longer than any attempt, so it ends a shutdown only when something is wrong.
 const DRAIN_DEADLINE: Duration = Duration::from_secs(75);
 /// How long a shutdown waits for a store that takes no results.
@@ -93,9 +94,9 @@ pub async fn start(config: Config) -> Result<Running> {
     });
     arbiters.push(writer_thread);
 
-    prepare(&store, &config).await?;
+    patiently(async || prepare(&store, &config).await).await?;
     let membership = if store.is_clustered() {
-        Some(Membership::join(dispatcher.clone(), url.clone()).await?)
+        Some(patiently(async || Membership::join(dispatcher.clone(), url.clone()).await).await?)
     } else {
         store
             .maintain(async |tx| tx.claim_everything().await)
@@ -244,6 +245,17 @@ fn signer(config: &Config) -> Signer {
     let hsm = config.pkcs11_module.clone().zip(config.pkcs11_pin.clone());
     let token = config.pkcs11_token.clone();
     Signer::new(hsm.map(|(module, pin)| HsmSettings { module, token, pin }))
+}
+
+/// PostgreSQL evicts a writer that stalls, as one may on a busy machine. That should not end
+/// a start any more than it ends a running node.
+async fn patiently<T, E>(write: impl AsyncFn() -> Result<T, E>) -> Result<T, E> {
+    for _ in 1..START_TRIES {
+        if let Ok(done) = write().await {
+            return Ok(done);
+        }
+    }
+    write().await
 }
 
 /// What must be in the database before anything is sent.

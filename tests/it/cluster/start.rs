@@ -24,6 +24,34 @@ fn nodes_that_start_together_on_an_empty_database_agree_on_everything() {
 }
 
 #[test]
+#[ignore = "needs postgresql"]
+fn a_node_that_loses_its_connection_while_starting_still_starts() {
+    const LOCKS: &str = "pg_locks WHERE relation = 'event_types'::regclass
+        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+    let first = builder().start();
+    let database = first.database().unwrap();
+    let evict_the_next_writer = format!(
+        "SET statement_timeout = '60s'; DO $$ BEGIN
+             LOCK TABLE event_types;
+             WHILE NOT EXISTS (SELECT FROM {LOCKS} AND NOT granted) LOOP
+                 PERFORM pg_sleep(0.02);
+             END LOOP;
+             PERFORM pg_terminate_backend(pid) FROM {LOCKS} AND NOT granted;
+         END $$"
+    );
+
+    let second = std::thread::scope(|scope| {
+        scope.spawn(|| database.query(&evict_the_next_writer));
+        let held = format!("SELECT count(*) FROM {LOCKS} AND granted");
+        wait_until("the lock", || database.query(&held) == "1");
+        first.another_node().start()
+    });
+
+    second.wait_for_log("terminating connection");
+    super::wait_for_even_shares(&second, 2);
+}
+
+#[test]
 fn a_database_that_refuses_or_never_answers_stops_the_start_without_showing_the_password() {
     let refusing = ClosedPort::new();
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
