@@ -45,6 +45,7 @@ fn kills_lose_nothing_misdirect_nothing_and_keep_the_order() {
             Duration::from_millis(5),
         ),
         careless_publisher(server.api.clone()),
+        careless_publisher(server.api.clone()),
     ];
     let mut ordered_ids = Vec::new();
     let mut recorded = HashMap::new();
@@ -121,9 +122,9 @@ fn setting(name: &str, default: usize) -> usize {
 
 /// Sends small batches with no idempotency key, and forgets those that get no answer.
 fn careless_publisher(api: Api) -> Publisher {
-    let batch = json!({"events": vec![json!({"event": EVENT, "data": {}}); 3]});
+    let batch = json!({"events": vec![json!({"event": EVENT, "data": {}}); 5]});
     let call = api.call("POST", "/api/v1/events/batch").json(batch);
-    Background::repeat(Duration::from_millis(15), Vec::new(), move |accepted| {
+    Background::repeat(Duration::from_millis(40), Vec::new(), move |accepted| {
         let sent = Instant::now();
         let Ok(answer) = call.try_send() else { return };
         let answered = Instant::now();
