@@ -92,7 +92,7 @@ fn unhurried() -> Receiver {
 }
 
 #[test]
-#[ignore = "needs postgresql"]
+#[ignore = "needs PostgreSQL"]
 fn a_killed_nodes_endpoints_are_served_again_within_15_seconds_and_in_order() {
     let mut nodes = three_nodes(builder());
     let load = Load::start(&nodes, unhurried());
@@ -115,7 +115,7 @@ fn a_killed_nodes_endpoints_are_served_again_within_15_seconds_and_in_order() {
 }
 
 #[test]
-#[ignore = "needs postgresql"]
+#[ignore = "needs PostgreSQL"]
 fn a_node_frozen_for_30_seconds_holds_nobody_up_and_overwrites_nothing() {
     // The first request for the held event at each endpoint fails, once the gate opens.
     let gate = Gate::default();
@@ -164,7 +164,7 @@ fn a_node_frozen_for_30_seconds_holds_nobody_up_and_overwrites_nothing() {
 }
 
 #[test]
-#[ignore = "needs postgresql"]
+#[ignore = "needs PostgreSQL"]
 fn restarting_each_node_in_turn_loses_and_repeats_nothing() {
     let mut nodes = three_nodes(builder());
     let load = Load::start(&nodes, unhurried());
@@ -180,7 +180,7 @@ fn restarting_each_node_in_turn_loses_and_repeats_nothing() {
 }
 
 #[test]
-#[ignore = "needs postgresql"]
+#[ignore = "needs PostgreSQL"]
 fn nodes_refuse_writes_while_postgresql_is_away_and_carry_on_when_it_is_back() {
     let postgres = OwnPostgres::new();
     let nodes = three_nodes(Server::builder().postgres(Database::create_on(&postgres.url())));

@@ -16,7 +16,7 @@ fn count_of(status: u16, answers: &[Answer]) -> usize {
 }
 
 #[test]
-#[ignore = "needs postgresql"]
+#[ignore = "needs PostgreSQL"]
 fn a_rotation_or_mute_through_one_node_binds_the_next_event_through_another() {
     let (receiver, busy) = (Receiver::ok(), Receiver::ok());
     let nodes = three_nodes(builder());
@@ -44,7 +44,7 @@ fn a_rotation_or_mute_through_one_node_binds_the_next_event_through_another() {
 }
 
 #[test]
-#[ignore = "needs postgresql"]
+#[ignore = "needs PostgreSQL"]
 fn a_nonce_and_an_idempotency_key_each_make_one_event_over_all_nodes() {
     let nodes = three_nodes(builder());
     let everywhere = |call: Call| in_parallel(21, |n| call.clone().via(&nodes[n % 3]).send());
@@ -68,7 +68,7 @@ fn a_nonce_and_an_idempotency_key_each_make_one_event_over_all_nodes() {
 }
 
 #[test]
-#[ignore = "needs postgresql"]
+#[ignore = "needs PostgreSQL"]
 fn a_key_works_on_every_node_from_its_creation_until_its_revocation() {
     let nodes = three_nodes(builder());
     for (maker, revoker) in [(0, 1), (1, 2), (2, 0)] {
@@ -93,7 +93,7 @@ fn a_key_works_on_every_node_from_its_creation_until_its_revocation() {
 }
 
 #[test]
-#[ignore = "needs postgresql"]
+#[ignore = "needs PostgreSQL"]
 fn a_new_signing_key_and_a_new_event_type_are_known_on_every_node() {
     let receiver = Receiver::ok();
     let nodes = three_nodes(builder());
@@ -127,7 +127,7 @@ fn a_new_signing_key_and_a_new_event_type_are_known_on_every_node() {
 }
 
 #[test]
-#[ignore = "needs postgresql"]
+#[ignore = "needs PostgreSQL"]
 fn a_tenants_limits_count_over_all_nodes() {
     let receiver = Receiver::ok();
     let limits = builder()
@@ -150,7 +150,7 @@ fn a_tenants_limits_count_over_all_nodes() {
 }
 
 #[test]
-#[ignore = "needs postgresql"]
+#[ignore = "needs PostgreSQL"]
 fn a_rate_limit_is_for_the_cluster_and_not_for_each_node() {
     let receiver = Receiver::ok();
     let nodes = three_nodes(builder());

@@ -8,7 +8,7 @@ use crate::support::*;
 const PASSWORD: &str = "hunter2-hunter2";
 
 #[test]
-#[ignore = "needs postgresql"]
+#[ignore = "needs PostgreSQL"]
 fn nodes_that_start_together_on_an_empty_database_agree_on_everything() {
     let receiver = Receiver::ok();
     let nodes = three_nodes(builder());
@@ -24,7 +24,7 @@ fn nodes_that_start_together_on_an_empty_database_agree_on_everything() {
 }
 
 #[test]
-#[ignore = "needs postgresql"]
+#[ignore = "needs PostgreSQL"]
 fn a_node_that_loses_its_connection_while_starting_still_starts() {
     const LOCKS: &str = "pg_locks WHERE relation = 'event_types'::regclass
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
@@ -81,7 +81,7 @@ fn a_malformed_database_url_is_named_without_showing_the_password() {
 }
 
 #[test]
-#[ignore = "needs postgresql"]
+#[ignore = "needs PostgreSQL"]
 fn a_node_without_the_clusters_master_key_does_not_start() {
     const OTHER_KEY: &str = "ZmVkY2JhOTg3NjU0MzIxMGZlZGNiYTk4NzY1NDMyMTA=";
     let first = builder().start();
@@ -103,7 +103,7 @@ fn a_node_without_the_clusters_master_key_does_not_start() {
 }
 
 #[test]
-#[ignore = "needs postgresql"]
+#[ignore = "needs PostgreSQL"]
 fn a_node_cannot_be_told_not_to_resume() {
     let message = builder().set("resume_after_restart", false).refused();
     assert!(message.contains("resume_after_restart"), "{message}");

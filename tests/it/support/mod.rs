@@ -8,7 +8,6 @@
 //! assert!(receiver.first().is_signed_with(&endpoint.secret));
 //! server.wait_for_delivery(&event_id, "success");
 //! ```
-#![allow(dead_code, unused_imports)]
 
 mod api;
 mod dns;
@@ -31,7 +30,7 @@ pub use formats::{assert_id, in_seconds, keys, time};
 pub use inspect::{column, seconds_between, size_from, time_in};
 pub use postgres::Database;
 pub use program::Program;
-pub use receiver::{ClosedPort, Gate, Receiver, ReceiverBuilder, Reply, Request};
+pub use receiver::{ClosedPort, Gate, Receiver, Reply, Request};
 pub use relay::relay;
 pub use serde_json::{Value, json};
 pub use server::{Finished, MASTER_KEY, Server, ServerBuilder, outhook, run};

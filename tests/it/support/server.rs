@@ -78,7 +78,6 @@ pub struct ServerBuilder {
     env: BTreeMap<String, String>,
     config_file: Option<Vec<u8>>,
     prelude: String,
-    wrapper: Vec<String>,
     storage: Storage,
 }
 
@@ -123,12 +122,6 @@ impl ServerBuilder {
     /// Shell code that runs before the server replaces the shell, such as `ulimit -n 1024`.
     pub fn prelude(mut self, shell: &str) -> Self {
         self.prelude = shell.into();
-        self
-    }
-
-    /// A command that the server's command line is appended to. It must `exec` the server.
-    pub fn wrapper(mut self, command: &[&str]) -> Self {
-        self.wrapper = command.iter().map(ToString::to_string).collect();
         self
     }
 
@@ -201,7 +194,6 @@ impl Server {
             env: BTreeMap::new(),
             config_file: None,
             prelude: String::new(),
-            wrapper: Vec::new(),
             storage: Storage::AsTheSuiteRuns,
         };
         builder
@@ -367,7 +359,6 @@ impl Server {
         let mut command = without_settings(Command::new("sh"));
         command
             .args(["-ec", &format!("{}\nexec \"$@\"", self.setup.prelude), "sh"])
-            .args(&self.setup.wrapper)
             .args([BINARY, "serve"])
             .current_dir(self.dir())
             .envs(&self.setup.env)
