@@ -10,6 +10,7 @@ mod dispatch;
 mod domain;
 mod metrics;
 mod outbound;
+mod panel;
 mod server;
 mod service;
 mod signing;

@@ -22,6 +22,7 @@ use crate::domain::address::AddressRules;
 use crate::domain::catalog::builtin_types;
 use crate::domain::time::micros;
 use crate::outbound::{Outbound, OutboundSettings};
+use crate::panel::Panel;
 use crate::service::Service;
 use crate::signing::{HsmSettings, Signer, Vault};
 use crate::store::{Location, NodeRecord, Store};
@@ -111,7 +112,13 @@ pub async fn start(config: Config) -> Result<Running> {
         actix_rt::spawn(service.clone().enforce_retention()),
     ];
     let api = web::Data::new(Api::new(service.clone()));
-    let http = HttpServer::new(move || App::new().configure(|app| Api::configure(&api, app)))
+    let panel = web::Data::new(Panel::new(service.clone()));
+    let app = move || {
+        App::new()
+            .configure(|app| Api::configure(&api, app))
+            .configure(|app| Panel::configure(&panel, app))
+    };
+    let http = HttpServer::new(app)
         .workers(threads)
         .max_connections((for_api / threads).max(8))
         .tcp_nodelay(true)

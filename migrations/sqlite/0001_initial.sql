@@ -32,6 +32,8 @@ CREATE TABLE endpoints (
 CREATE INDEX endpoints_by_tenant ON endpoints (tenant, seq);
 CREATE INDEX endpoints_by_version ON endpoints (version);
 CREATE INDEX endpoints_retiring ON endpoints (seq, retires_at) WHERE retires_at IS NOT NULL;
+CREATE INDEX endpoints_silent ON endpoints (silent_until, version)
+    WHERE silent_until > 0 AND deleted_at IS NULL;
 CREATE INDEX endpoints_deleted ON endpoints (deleted_at) WHERE deleted_at IS NOT NULL;
 
 CREATE TABLE past_routing (
@@ -55,6 +57,7 @@ CREATE TABLE endpoint_health (
     hold_until      INTEGER
 );
 
+-- endpoint_seq 0 holds the sum over all endpoints, once an hour is over.
 CREATE TABLE endpoint_hours (
     hour            INTEGER NOT NULL,
     endpoint_seq    INTEGER NOT NULL,

@@ -18,6 +18,9 @@ use actix_web::http::header::ALLOW;
 use actix_web::{HttpRequest, HttpResponse, web};
 use parking_lot::Mutex;
 
+pub use body::{Budget, Limit};
+pub use input::origin;
+
 use crate::domain::error::Code;
 use crate::domain::text::quoted;
 use crate::service::Service;

@@ -23,7 +23,7 @@ pub mod time;
 
 /// The same cases on every run, so that a failure can be repeated.
 #[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
+pub fn seeded() -> proptest::test_runner::Config {
     proptest::test_runner::Config {
         rng_seed: proptest::test_runner::RngSeed::Fixed(8470),
         failure_persistence: None,

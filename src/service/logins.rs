@@ -21,7 +21,7 @@ const PORTAL_LOGIN_LIFE: Micros = 2 * HOUR;
 const LINK_LIFE: Micros = 15 * MINUTE;
 
 /// A link's token follows this.
-pub const PORTAL_PATH: &str = "/admin/portal/";
+const PORTAL_PATH: &str = "/admin/portal/";
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

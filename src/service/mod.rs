@@ -10,14 +10,24 @@ mod endpoints;
 mod events;
 mod keys;
 mod logins;
+mod overview;
 mod recovery;
 mod status;
 mod upkeep;
 
 use std::sync::Arc;
 
-pub use endpoints::TenantFilter;
+pub use audit::AuditFilter;
+pub use deliveries::DeliveryFilter;
+pub use doctor::Diagnosis;
+pub use endpoint_view::EndpointView;
+pub use endpoints::{RotateInput, TenantFilter};
 pub use events::EventInput;
+pub use events::{EventFilter, ExplainFilter};
+pub use keys::{KeyInput, KeyView};
+pub use logins::{Login, PortalLinkInput};
+pub use overview::{EndpointSummary, Overview};
+pub use recovery::ReplayInput;
 
 use crate::config::{AdminKey, Config};
 use crate::dispatch::Dispatcher;

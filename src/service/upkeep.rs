@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use super::Service;
 use crate::domain::error::Result;
-use crate::domain::time::micros;
+use crate::domain::time::{micros, now};
 use crate::store::Retention;
 
 impl Service {
@@ -28,8 +28,11 @@ impl Service {
             payloads: micros(payloads),
             history: micros(history),
         };
-        self.repeat(interval, async || self.store().prune(retention).await)
-            .await;
+        let work = async || {
+            self.store().sum_finished_hours(now()).await?;
+            self.store().prune(retention).await
+        };
+        self.repeat(interval, work).await;
     }
 
     async fn repeat(&self, interval: Duration, work: impl AsyncFn() -> Result<()>) {

@@ -9,6 +9,6 @@ pub mod verify;
 
 pub use hsm::HsmSettings;
 pub use keys::{Algorithm, PrivateKey, ServerKey};
-pub use mac::request_signature;
+pub use mac::{hmac_sha256, request_signature};
 pub use signer::{Message, Scheme, Signer};
 pub use vault::Vault;

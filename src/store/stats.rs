@@ -10,7 +10,7 @@ use crate::domain::endpoint::Endpoint;
 use crate::domain::error::Result;
 use crate::domain::time::{HOUR, Iso, Micros};
 
-const HOURS_SHOWN: i64 = 24;
+pub const HOURS_SHOWN: i64 = 24;
 
 #[derive(Serialize, ToSchema)]
 pub struct EndpointStats {
@@ -41,14 +41,15 @@ pub struct Backlog {
     pub oldest_due_at: Option<Micros>,
 }
 
-/// `endpoints` is a condition on `endpoint_seq` that may use `$1`.
-async fn hours(
+/// The last `count` hours. `endpoints` is a condition on `endpoint_seq` that may use `$1`.
+pub(super) async fn hours(
     conn: &mut Conn,
     endpoints: &str,
     value: super::db::Value,
     now: Micros,
+    count: i64,
 ) -> Result<Vec<HourStats>> {
-    let list = (0..HOURS_SHOWN)
+    let list = (0..count)
         .map(|back| format!("$2 - {back}"))
         .collect::<Vec<_>>()
         .join(", ");
@@ -112,7 +113,14 @@ impl Store {
             failing_since: failing_since
                 .filter(|since| *since >= endpoint.enabled_at)
                 .map(Iso),
-            hours: hours(&mut conn, "endpoint_seq = $1", endpoint.seq.into(), now).await?,
+            hours: hours(
+                &mut conn,
+                "endpoint_seq = $1",
+                endpoint.seq.into(),
+                now,
+                HOURS_SHOWN,
+            )
+            .await?,
         })
     }
 

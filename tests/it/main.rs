@@ -22,6 +22,7 @@ mod hadi;
 mod hsm;
 mod idempotency;
 mod monitoring;
+mod panel;
 mod profiles;
 mod proxy;
 mod queue;
