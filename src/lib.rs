@@ -11,6 +11,8 @@ mod domain;
 mod metrics;
 mod outbound;
 mod panel;
+#[cfg(test)]
+mod panic_test;
 mod server;
 mod service;
 mod signing;

@@ -117,6 +117,11 @@ impl Dispatcher {
         }
     }
 
+    #[cfg(test)]
+    pub fn make_actors_panic(&self) {
+        self.supervisor.do_send(supervisor::PanicAll);
+    }
+
     pub async fn drain(&self) {
         self.release((0..PARTITIONS).collect()).await;
     }

@@ -240,6 +240,22 @@ impl Handler<Release> for Supervisor {
     }
 }
 
+#[cfg(test)]
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct PanicAll;
+
+#[cfg(test)]
+impl Handler<PanicAll> for Supervisor {
+    type Result = ();
+
+    fn handle(&mut self, _: PanicAll, _: &mut Context<Self>) {
+        self.children
+            .keys()
+            .for_each(|seq| self.tell(*seq, Order::Panic));
+    }
+}
+
 impl Handler<Exited> for Supervisor {
     type Result = ();
 
