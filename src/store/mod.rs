@@ -32,6 +32,7 @@ mod replay;
 mod reports;
 mod retention;
 mod row_set;
+mod scrub;
 mod stats;
 mod tx;
 mod writer;

@@ -127,6 +127,7 @@ async fn open_sqlite(file: &Path) -> anyhow::Result<Pools> {
         .foreign_keys(false)
         // Erased payloads and secrets must not linger in free pages.
         .pragma("secure_delete", "ON")
+        .vfs(super::scrub::vfs())
         .pragma("cache_size", "-16384")
         .pragma("wal_autocheckpoint", "4000")
         .pragma("journal_size_limit", "25165824");

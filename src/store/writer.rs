@@ -269,7 +269,10 @@ impl Writer {
             ))
             .await,
         );
-        self.log_holds_erased &= !matches!(blocked, Ok(Some(0)));
+        if self.log_holds_erased && matches!(blocked, Ok(Some(0))) {
+            // Cached pages have not been scrubbed, and would take stale rows back into the log.
+            self.log_holds_erased = conn.script("PRAGMA shrink_memory").await.is_err();
+        }
         self.last_checkpoint = Instant::now();
     }
 }

@@ -248,3 +248,23 @@ fn expired_nonces_and_idempotency_records_are_removed() {
         wait_until(expire, || server.execute(expire) == 0);
     }
 }
+
+/// As pages empty, SQLite rebuilds their neighbours, and `secure_delete` misses what that leaves.
+#[test]
+fn erasing_most_of_many_small_events_leaves_no_copy_at_any_point() {
+    use rand::prelude::*;
+
+    let (server, mut random) = (Server::builder().sqlite().start(), StdRng::seed_from_u64(1));
+    let mark = |n: usize| format!("mark-{n:04};");
+    let event =
+        |n| json!({"event": "plan.created", "data": mark(n).repeat(random.random_range(1..40))});
+    let events: Vec<Value> = (0..1000).map(event).collect();
+    let accepted = server.post("/api/v1/events/batch", json!({"events": events}));
+    let ids = column(accepted.data(202)["items"].as_array().unwrap(), "id");
+    let mut order: Vec<usize> = (0..ids.len()).collect();
+    order.shuffle(&mut random);
+    for n in order {
+        erase(&server, &ids[n]).data(200);
+        assert!(!server.stored_text().contains(&mark(n)), "event {n}");
+    }
+}
