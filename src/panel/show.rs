@@ -11,8 +11,16 @@ use crate::store::MOST_COUNTED;
 /// Indenting can make deeply nested JSON a hundred times as long.
 const MOST_INDENTED_BYTES: usize = 64 * 1024;
 
+/// A refusal, with the field that it begins with spelled as forms label it.
 pub fn sentence(error: &Error) -> String {
     let message = error.to_string();
+    let message = match message.split_once(": ") {
+        Some(("url", cause)) => format!("URL: {cause}"),
+        Some((field, cause)) if !field.contains(' ') => {
+            format!("{}: {cause}", field.replace('_', " "))
+        }
+        _ => message,
+    };
     let mut characters = message.chars();
     let first = characters.next().unwrap_or_default().to_uppercase();
     format!("{first}{}.", characters.as_str().trim_end_matches('.'))

@@ -29,8 +29,8 @@ impl Service {
             history: micros(history),
         };
         let work = async || {
-            self.store().sum_finished_hours(now()).await?;
-            self.store().prune(retention).await
+            self.store().prune(retention).await?;
+            self.store().sum_finished_hours(now()).await
         };
         self.repeat(interval, work).await;
     }

@@ -133,7 +133,11 @@ impl Store {
         limit: i64,
     ) -> Result<Vec<Health>> {
         let mut failing = health_query();
-        failing.push_value("AND h.failing_since IS NOT NULL AND n.silent_until <=", now);
+        // A subquery, so that SQLite looks through the narrow table and not through the endpoints.
+        failing.push(
+            "AND n.seq IN (SELECT endpoint_seq FROM endpoint_health WHERE failing_since IS NOT NULL)",
+        );
+        failing.push_value("AND n.silent_until <=", now);
         failing.and_equals("n.tenant", tenant);
         failing.push_value("ORDER BY h.failing_since LIMIT", limit);
         let mut silent = health_query();

@@ -48,6 +48,9 @@ for (const button of document.querySelectorAll("[data-copy]")) {
 for (const refused of document.querySelectorAll("[data-refused]")) {
   if (refused instanceof HTMLElement) refused.showPopover();
 }
+if (matchMedia("(max-width: 48rem)").matches) {
+  document.querySelector(".filtering[data-unused]")?.removeAttribute("open");
+}
 followPending(500);
 
 addEventListener("click", (event) => closeMenu((menu) => !event.composedPath().includes(menu)));
