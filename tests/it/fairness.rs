@@ -27,8 +27,8 @@ fn register_many(api: &Api, count: usize, receiver: &Receiver) {
 fn assert_served_before_any_time_out(server: &Server, healthy: &Receiver) {
     for _ in 0..30 {
         healthy.wait_for_event(&server.publish(EVENT, json!({})));
+        assert!(!server.has_delivery("status=failed"));
     }
-    assert!(!server.has_delivery("status=failed"));
 }
 
 #[test]

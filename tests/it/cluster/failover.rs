@@ -161,6 +161,13 @@ fn a_node_frozen_for_30_seconds_holds_nobody_up_and_overwrites_nothing() {
         arrived.retain(|id| seen.insert(id.clone()));
     });
     assert_eq!(results(), before_thaw);
+    for delivery in before_thaw {
+        let stats = format!("{WEBHOOKS}/{}/stats", text(&delivery["endpoint_id"]));
+        let stats = other.get(&stats).data(200);
+        let hours = stats["hours"].as_array().unwrap().iter();
+        let failures: u64 = hours.map(|hour| hour["failures"].as_u64().unwrap()).sum();
+        assert_eq!(delivery["attempts"], failures + 1, "{stats}");
+    }
 }
 
 #[test]
