@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use super::exit::BadInput;
 use super::json::Json;
 use crate::domain::access::check_one_tenant;
+use crate::domain::catalog::check_publishable;
 use crate::domain::json::{compact, parse_fields};
 use crate::domain::text::quoted;
 use crate::service::EventInput;
@@ -78,6 +79,7 @@ fn check(line: &str, rules: &Rules) -> anyhow::Result<String> {
         let cause = error.to_string().replace("at line 1 column", "at column");
         anyhow!(r#"{cause}; each event takes one line, as in {{"event":"account.created","data":{{...}}}}"#)
     })?;
+    check_publishable(&event, tenant.as_deref().filter(|name| !name.is_empty()))?;
     let is_known = rules
         .catalog
         .as_ref()

@@ -63,15 +63,15 @@ pub enum Order {
     /// Finish what is running, then end and drop this.
     Drain(oneshot::Sender<()>),
     Abort,
-    #[cfg(test)]
-    Panic,
 }
+
+type Ended = (Job, Slot, Result<Tried, Deferred>);
 
 /// Shared with the attempts, which run as tasks on the same thread.
 struct Local {
     shared: Arc<Shared>,
     settings: RefCell<Settings>,
-    ended: RefCell<Vec<(Job, Slot, Result<Tried, Deferred>)>>,
+    ended: RefCell<Vec<Ended>>,
 }
 
 pub struct EndpointActor {
@@ -142,8 +142,6 @@ impl Handler<Order> for EndpointActor {
             Order::CloseIdle => self.lines.close_idle(),
             Order::Drain(watcher) => self.drain_watchers.push(watcher),
             Order::Abort => return ctx.terminate(),
-            #[cfg(test)]
-            Order::Panic => panic!("ordered by a test"),
         }
         self.advance(ctx);
     }

@@ -119,7 +119,7 @@ impl Dispatcher {
 
     #[cfg(test)]
     pub fn make_actors_panic(&self) {
-        self.supervisor.do_send(supervisor::PanicAll);
+        self.supervisor.do_send(supervisor::Panic);
     }
 
     pub async fn drain(&self) {

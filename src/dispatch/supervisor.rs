@@ -240,22 +240,6 @@ impl Handler<Release> for Supervisor {
     }
 }
 
-#[cfg(test)]
-#[derive(Message)]
-#[rtype(result = "()")]
-pub struct PanicAll;
-
-#[cfg(test)]
-impl Handler<PanicAll> for Supervisor {
-    type Result = ();
-
-    fn handle(&mut self, _: PanicAll, _: &mut Context<Self>) {
-        self.children
-            .keys()
-            .for_each(|seq| self.tell(*seq, Order::Panic));
-    }
-}
-
 impl Handler<Exited> for Supervisor {
     type Result = ();
 
@@ -297,5 +281,30 @@ impl Handler<Exited> for Supervisor {
                     }
                 }),
         );
+    }
+}
+
+#[cfg(test)]
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct Panic;
+
+#[cfg(test)]
+impl Handler<Panic> for Supervisor {
+    type Result = ();
+
+    fn handle(&mut self, _: Panic, _: &mut Context<Self>) {
+        self.children
+            .values()
+            .for_each(|child| child.address.do_send(Panic));
+    }
+}
+
+#[cfg(test)]
+impl Handler<Panic> for EndpointActor {
+    type Result = ();
+
+    fn handle(&mut self, _: Panic, _: &mut Context<Self>) {
+        panic!("ordered by a test");
     }
 }

@@ -46,6 +46,17 @@ pub fn is_operational(name: &str) -> bool {
     name == ENDPOINT_DISABLED || name == DEAD_LETTERED
 }
 
+/// A tenant's key must not be able to forge an alert for the operator.
+pub fn check_publishable(name: &str, tenant: Option<&str>) -> Result<()> {
+    if tenant.is_some() && is_operational(name) {
+        return Err(invalid(
+            "event",
+            format!("{name} is Outhook's own and has no tenant; use another name"),
+        ));
+    }
+    Ok(())
+}
+
 /// Whether an entry of an endpoint's `events` takes in this name.
 pub fn pattern_matches(pattern: &str, name: &str) -> bool {
     match pattern.strip_suffix('*') {

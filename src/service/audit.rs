@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 use super::Service;
 use crate::domain::access::{Allowed, Publish, Read};
 use crate::domain::audit::AuditRow;
+use crate::domain::catalog::check_publishable;
 use crate::domain::error::{Code, Result, invalid};
 use crate::domain::event::NewEvent;
 use crate::domain::json::{Fields, compact, raw};
@@ -91,7 +92,9 @@ impl Service {
             .get(&row.action)
             .unwrap_or(&row.action);
         let mut events = Vec::new();
-        if self.store().knows_event_type(name).await? {
+        if check_publishable(name, row.tenant.as_deref()).is_ok()
+            && self.store().knows_event_type(name).await?
+        {
             let most = self.config.max_event_bytes;
             if row.details.extra.get().len() > most {
                 let cause = format!("extra: is larger than max_event_bytes, {most}; send less");

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::Service;
 use crate::domain::access::{Allowed, Caller, Operate, Publish, Read};
-use crate::domain::catalog::{EventType, check_name};
+use crate::domain::catalog::{EventType, check_name, check_publishable};
 use crate::domain::error::{Code, Error, Result, invalid};
 use crate::domain::event::NewEvent;
 use crate::domain::json::{Fields, compact, parse_fields};
@@ -129,6 +129,7 @@ impl Service {
     async fn new_event(&self, caller: &Caller, input: EventInput) -> Result<NewEvent> {
         let tenant = caller.one_tenant_for(input.tenant.as_deref())?;
         check_name("event", &input.event)?;
+        check_publishable(&input.event, tenant.as_deref())?;
         if !self.store().knows_event_type(&input.event).await? {
             return Err(not_in_catalog("event", &input.event));
         }

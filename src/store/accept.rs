@@ -178,7 +178,7 @@ impl Tx {
                 "seq bigint, id text, event_type text, tenant text, version bigint, size bigint,
                  test bigint, audit_seq bigint",
             );
-            conn.run(sql!(
+            conn.defer(sql!(
                 "INSERT INTO events
                      (seq, id, event_type, tenant, version, size, test, audit_seq, created_at)
                  SELECT r.*, $2 FROM {rows}",
@@ -187,7 +187,7 @@ impl Tx {
             ))
             .await?;
             let rows = conn.rows("seq bigint, start integer, size integer");
-            conn.run(sql!(
+            conn.defer(sql!(
                 "INSERT INTO payloads SELECT r.seq, substr($2, r.start, r.size) FROM {rows}",
                 payloads,
                 data,
@@ -199,7 +199,7 @@ impl Tx {
                 "seq bigint, endpoint_seq bigint, event_seq bigint, event_type text, tenant text,
                  retry_of text",
             );
-            conn.run(sql!(
+            conn.defer(sql!(
                 "INSERT INTO deliveries
                      (seq, endpoint_seq, event_seq, event_type, tenant, retry_of, created_at)
                  SELECT r.*, $2 FROM {rows}",
@@ -213,7 +213,7 @@ impl Tx {
                 "seq bigint, id text, action text, actor text, username text, tenant text,
                  event_id text, details text",
             );
-            conn.run(sql!(
+            conn.defer(sql!(
                 "INSERT INTO audit_rows SELECT r.*, $2 FROM {rows}",
                 audit_rows,
                 now

@@ -46,6 +46,7 @@ values_from! {
 }
 
 /// The text is ours alone; whatever a user wrote goes in `values`.
+#[derive(Default)]
 pub struct Sql {
     text: String,
     values: Vec<Value>,
@@ -65,6 +66,23 @@ impl Sql {
     pub fn push_value(&mut self, text: &str, value: impl Into<Value>) {
         self.values.push(value.into());
         self.push(&format!("{text} ${}", self.values.len()));
+    }
+
+    /// Appends another statement, and renumbers its placeholders to follow these.
+    fn then(&mut self, next: Sql) {
+        let mut pieces = next.text.split('$');
+        self.text.extend(pieces.next());
+        for piece in pieces {
+            let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit());
+            self.text.push('$');
+            if let Ok(number) = piece[..piece.len() - rest.len()].parse::<usize>() {
+                self.text
+                    .push_str(&(number + self.values.len()).to_string());
+            }
+            self.text.push_str(rest);
+        }
+        self.text.push(';');
+        self.values.extend(next.values);
     }
 
     /// Adds `AND column = value` if there is a value.
@@ -94,7 +112,7 @@ pub enum Pool {
 impl Pool {
     pub async fn acquire(&self) -> Result<Conn> {
         Ok(match self {
-            Pool::Sqlite(pool) => Conn::Sqlite(pool.acquire().await?),
+            Pool::Sqlite(pool) => Conn::Sqlite(pool.acquire().await?, Sql::default()),
             Pool::Postgres(pool) => Conn::Postgres(pool.acquire().await?),
         })
     }
@@ -108,7 +126,8 @@ impl Pool {
 }
 
 pub enum Conn {
-    Sqlite(PoolConnection<Sqlite>),
+    /// With the statements that were deferred.
+    Sqlite(PoolConnection<Sqlite>, Sql),
     Postgres(PoolConnection<Postgres>),
 }
 
@@ -116,7 +135,7 @@ pub enum Conn {
 macro_rules! on_either {
     ($self:ident, |$conn:ident| $body:expr) => {
         match $self {
-            Conn::Sqlite($conn) => $body,
+            Conn::Sqlite($conn, _) => $body,
             Conn::Postgres($conn) => $body,
         }
     };
@@ -158,8 +177,45 @@ impl Conn {
         }
     }
 
+    /// Runs a statement that gives no rows, at the latest before the next one whose result is
+    /// needed. Each call to SQLite waits for two threads to wake, so a commit makes few calls.
+    pub async fn defer(&mut self, sql: Sql) -> Result<()> {
+        match self {
+            Conn::Sqlite(_, deferred) => deferred.then(sql),
+            Conn::Postgres(_) if sql.values.is_empty() => self.script(sql.text).await?,
+            Conn::Postgres(_) => drop(self.run(sql).await?),
+        }
+        Ok(())
+    }
+
+    /// SQLite stops at the first statement that fails.
+    pub async fn run_deferred(&mut self) -> Result<()> {
+        if let Conn::Sqlite(conn, deferred) = self
+            && !deferred.text.is_empty()
+        {
+            let sql = std::mem::take(deferred);
+            bound!(sqlx::query, sql).execute(&mut **conn).await?;
+        }
+        Ok(())
+    }
+
+    /// Ends a failed transaction, and gives the connection back if it can be used again.
+    pub async fn abort(mut self) -> Option<Conn> {
+        match &mut self {
+            Conn::Sqlite(_, deferred) => *deferred = Sql::default(),
+            Conn::Postgres(conn) => {
+                conn.close_on_drop();
+                return None;
+            }
+        }
+        // This fails if the error has already ended the transaction.
+        drop(self.script("ROLLBACK").await);
+        Some(self)
+    }
+
     /// Runs a statement and counts the rows that it changed.
     pub async fn run(&mut self, sql: Sql) -> Result<i64> {
+        self.run_deferred().await?;
         let changed = on_either!(self, |conn| {
             bound!(sqlx::query, sql)
                 .execute(&mut **conn)
@@ -171,12 +227,19 @@ impl Conn {
 
     /// Runs statements that take no values, in one round trip.
     pub async fn script(&mut self, script: impl Into<String>) -> Result<()> {
+        self.run_deferred().await?;
         let script = sqlx::raw_sql(AssertSqlSafe(script.into()));
         on_either!(self, |conn| drop(script.execute(&mut **conn).await?));
         Ok(())
     }
 
-    pub async fn all<T: Record>(&mut self, sql: Sql) -> Result<Vec<T>> {
+    pub async fn all<T: Record>(&mut self, mut sql: Sql) -> Result<Vec<T>> {
+        if let Conn::Sqlite(_, deferred) = self
+            && !deferred.text.is_empty()
+        {
+            deferred.then(sql);
+            sql = std::mem::take(deferred);
+        }
         Ok(on_either!(self, |conn| bound!(sqlx::query_as, sql)
             .fetch_all(&mut **conn)
             .await?))
@@ -206,11 +269,5 @@ impl Conn {
             .into_iter()
             .map(|(number,)| number)
             .collect())
-    }
-
-    /// Closes it instead of pooling it, which also ends its transaction.
-    pub fn discard(mut self) {
-        let conn = &mut self;
-        on_either!(conn, |conn| conn.close_on_drop());
     }
 }

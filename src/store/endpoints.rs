@@ -138,7 +138,7 @@ impl Tx {
                 version,
                 routing
             );
-            self.conn.run(insert).await?;
+            self.conn.defer(insert).await?;
         }
         let endpoint = Arc::new(endpoint);
         let replaced = self.memory.index.set(endpoint.seq, Some(endpoint.clone()));
@@ -164,7 +164,7 @@ impl Tx {
             serde_json::to_string(endpoint).expect("settings serialize"),
             self.store.vault.seal(&endpoint.id, &private),
         );
-        self.conn.run(upsert).await.map(drop)
+        self.conn.defer(upsert).await
     }
 
     /// Stores the cut-off first, so that the rest of a long queue is marked even after a crash.

@@ -43,6 +43,10 @@ impl Output {
 
 type Operation = Box<dyn for<'a> FnOnce(&'a mut Tx) -> LocalBoxFuture<'a, Result<Output>> + Send>;
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "most writes publish; a box would only add an allocation"
+)]
 pub enum Work {
     /// Written in bulk with its neighbours.
     Publish(Publication, Box<dyn FnOnce(Micros) -> Output + Send>),

@@ -110,7 +110,18 @@ struct Pools {
     queue_readers: Pool,
 }
 
+/// SQLite otherwise takes one lock, for all connections, around every allocation.
+fn turn_off_memory_statistics() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    // SAFETY: this option takes one int. It is set before the process opens a database, and
+    // SQLite refuses it harmlessly afterwards.
+    ONCE.call_once(|| unsafe {
+        libsqlite3_sys::sqlite3_config(libsqlite3_sys::SQLITE_CONFIG_MEMSTATUS, 0);
+    });
+}
+
 async fn open_sqlite(file: &Path) -> anyhow::Result<Pools> {
+    turn_off_memory_statistics();
     // SQLite gives its other files the mode of this one. Closing a second handle would drop
     // SQLite's locks, so this happens before it opens the file.
     private_file(file)?;

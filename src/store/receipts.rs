@@ -143,7 +143,7 @@ impl Tx {
             RowSet::from_iter(&nonces),
             self.now() + NONCE_LIFE,
         );
-        self.conn.run(insert).await?;
+        self.conn.defer(insert).await?;
         Ok(spent.into_iter().collect())
     }
 
@@ -166,7 +166,7 @@ impl Tx {
             answers.sealed,
             self.now() + DAY,
         );
-        self.conn.run(insert).await.map(drop)
+        self.conn.defer(insert).await
     }
 
     pub(super) async fn spend_quota(&mut self, receipt: &Receipt) -> Result<()> {
@@ -191,6 +191,6 @@ impl Tx {
             &quota.tenant,
             now + HOUR
         );
-        self.conn.run(insert).await.map(drop)
+        self.conn.defer(insert).await
     }
 }

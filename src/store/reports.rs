@@ -173,7 +173,7 @@ impl Tx {
              FROM {rows} WHERE d.seq = r.seq AND d.attempts < r.attempts",
             successes,
         );
-        self.conn.run(update).await.map(drop)
+        self.conn.defer(update).await
     }
 
     /// A delivery that was dead-lettered meanwhile keeps that state and gains the attempt.
@@ -242,7 +242,7 @@ impl Tx {
              FROM {rows} WHERE d.seq = r.seq AND d.attempts = r.earlier",
             failures,
         );
-        self.conn.run(update).await.map(drop)
+        self.conn.defer(update).await
     }
 
     async fn store_tallies(&mut self, reports: &[&Report]) -> Result<()> {
@@ -280,7 +280,7 @@ impl Tx {
                  failing_since = excluded.failing_since, hold_until = excluded.hold_until",
             health,
         );
-        self.conn.run(upsert).await?;
+        self.conn.defer(upsert).await?;
         let rows = self
             .conn
             .rows("seq bigint, good bigint, bad bigint, total bigint, most bigint");
@@ -295,7 +295,7 @@ impl Tx {
             hours,
             self.now() / HOUR,
         );
-        self.conn.run(upsert).await.map(drop)
+        self.conn.defer(upsert).await
     }
 
     async fn follow_dead_letters(&mut self, reports: &[&Report]) -> Result<()> {

@@ -41,12 +41,12 @@ impl Conn {
         let columns = columns.split(',').enumerate().map(|(position, column)| {
             let (name, kind) = column.trim().split_once(' ').expect("a name and a type");
             match self {
-                Conn::Sqlite(_) => format!("value ->> '$[{position}]' AS {name}"),
+                Conn::Sqlite(..) => format!("value ->> '$[{position}]' AS {name}"),
                 Conn::Postgres(_) => format!("(value ->> {position})::{kind} AS {name}"),
             }
         });
         let source = match self {
-            Conn::Sqlite(_) => "jsonb_each($1)",
+            Conn::Sqlite(..) => "jsonb_each($1)",
             Conn::Postgres(_) => "jsonb_array_elements($1::jsonb)",
         };
         format!(

@@ -137,7 +137,7 @@ impl Tx {
             counters.purge_version,
             counters.clock,
         );
-        self.conn.run(update).await.map(drop)
+        self.conn.defer(update).await
     }
 
     /// Tells every actor on every node to drop the payloads that it has cached.

@@ -221,13 +221,7 @@ impl Writer {
             listener(tx.notices);
         }
         if result.is_err() {
-            // On SQLite the rollback fails if the error has already ended the transaction.
-            if is_postgres {
-                tx.conn.discard();
-            } else {
-                drop(tx.conn.script("ROLLBACK").await);
-                self.conn = Some(tx.conn);
-            }
+            self.conn = tx.conn.abort().await;
             self.store.key_cache.clear();
             return result;
         }
@@ -295,9 +289,8 @@ async fn transact(
         .any(|work| matches!(work, Work::Operate(_)))
         || batch.reports.iter().any(Report::may_raise_event);
     let takes_order = operates || !batch.work.is_empty();
-    tx.conn
-        .script(begin(is_postgres, takes_order, operates))
-        .await?;
+    let begin = begin(is_postgres, takes_order, operates);
+    tx.conn.defer(sql!("{begin}")).await?;
     if is_unsure || (is_postgres && (takes_order || !batch.catch_ups.is_empty())) {
         tx.catch_up().await?;
         listener(take(&mut tx.notices));
@@ -318,7 +311,8 @@ async fn transact(
         Some(node) if has_news => format!("NOTIFY {CHANNEL}, '{node}'; COMMIT"),
         _ => "COMMIT".into(),
     };
-    tx.conn.script(commit).await?;
+    tx.conn.defer(sql!("{commit}")).await?;
+    tx.conn.run_deferred().await?;
     batch
         .reports
         .iter()
@@ -368,7 +362,7 @@ async fn perform(
             (Ok(()), Work::Operate(operation)) => {
                 tx.flush().await?;
                 let mark = tx.mark();
-                tx.conn.script("SAVEPOINT operation").await?;
+                tx.conn.defer(sql!("SAVEPOINT operation")).await?;
                 let output = match tx.spend_quota(receipt).await {
                     Ok(()) => operation(tx).await,
                     Err(refusal) => Err(refusal),
@@ -378,10 +372,12 @@ async fn perform(
                     Err(failure @ Error::Unavailable(_)) => return Err(failure.clone()),
                     Err(_) => {
                         tx.forget_since(&mark);
-                        tx.conn.script("ROLLBACK TO operation").await?;
+                        tx.conn.defer(sql!("ROLLBACK TO operation")).await?;
                     }
                 }
-                tx.conn.script("RELEASE operation").await?;
+                tx.conn.defer(sql!("RELEASE operation")).await?;
+                // Each distinct run of statements is prepared once, so runs must recur.
+                tx.conn.run_deferred().await?;
                 output
             }
         };
