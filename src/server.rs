@@ -17,7 +17,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::api::Api;
 use crate::config::{self, AdminKey, Config};
-use crate::dispatch::{Dispatcher, Membership, Shared};
+use crate::dispatch::{Dispatcher, Membership, Shared, Vital};
 use crate::domain::address::AddressRules;
 use crate::domain::catalog::builtin_types;
 use crate::domain::time::micros;
@@ -91,7 +91,10 @@ pub async fn start(config: Config) -> Result<Running> {
     let dispatcher = Dispatcher::start(shared, arbiters.iter().map(Arbiter::handle).collect());
     let (writer_thread, listening) = (Arbiter::new(), dispatcher.clone());
     writer_thread.spawn_fn(move || {
-        actix_rt::spawn(writer.run(move |notices| listening.announce(notices)));
+        actix_rt::spawn(async move {
+            let _vital = Vital("the store's writer");
+            writer.run(move |notices| listening.announce(notices)).await;
+        });
     });
     arbiters.push(writer_thread);
 

@@ -6,10 +6,9 @@ CREATE TABLE counters (
     last_delivery   BIGINT NOT NULL,
     last_audit      BIGINT NOT NULL,
     keys_version    BIGINT NOT NULL, -- the version at which the signing keys last changed
-    purge_version   BIGINT NOT NULL, -- the version at which queued payloads were last removed
     clock           BIGINT NOT NULL
 );
-INSERT INTO counters VALUES (0, 0, 0, 0, 0, 0, 0);
+INSERT INTO counters VALUES (0, 0, 0, 0, 0, 0);
 
 CREATE TABLE event_types (
     seq             BIGINT PRIMARY KEY,

@@ -6,10 +6,9 @@ CREATE TABLE counters (
     last_delivery   INTEGER NOT NULL,
     last_audit      INTEGER NOT NULL,
     keys_version    INTEGER NOT NULL, -- the version at which the signing keys last changed
-    purge_version   INTEGER NOT NULL, -- the version at which queued payloads were last removed
     clock           INTEGER NOT NULL
 );
-INSERT INTO counters VALUES (0, 0, 0, 0, 0, 0, 0);
+INSERT INTO counters VALUES (0, 0, 0, 0, 0, 0);
 
 CREATE TABLE event_types (
     seq             INTEGER PRIMARY KEY,

@@ -11,13 +11,13 @@ use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
-use super::Shared;
-use super::attempt::{self, Deferred, Settings, Tried};
+use super::attempt::{self, Deferred, LARGE_PAYLOAD, Settings, Tried};
 use super::backlog::Backlog;
 use super::conclusion::conclude;
 use super::lines::{Lines, Slot};
-use super::sockets::Permit;
+use super::sockets::{Permit, Standing};
 use super::supervisor::ExitGuard;
+use super::{LARGE_PAYLOAD_BYTES, Shared};
 use crate::domain::decision::{Health, Next, Outcome};
 use crate::domain::endpoint::Endpoint;
 use crate::domain::time::{self, HOUR, Micros, SECOND};
@@ -28,8 +28,9 @@ const MAX_UNSTORED: usize = 256;
 /// Deliveries cached for an endpoint that answers, and for one that does not.
 const CACHED_IF_ANSWERING: usize = 32_768;
 const CACHED_OTHERWISE: usize = 1_024;
-/// An endpoint that does not answer holds one payload of this size at a time.
-const HUGE_PAYLOAD: usize = 64 * 1024;
+/// The bytes of large payloads that one endpoint may have in flight, so that others find room.
+const BYTES_IF_ANSWERING: usize = LARGE_PAYLOAD_BYTES / 3;
+const BYTES_OTHERWISE: usize = 256 * 1024;
 const PAUSE_AFTER_FAULT: Micros = SECOND / 2;
 const PAUSE_FOR_STORE: Micros = SECOND / 10;
 /// Timers fire late; a rate limit may make up for this much of that.
@@ -49,8 +50,6 @@ pub enum Order {
     Take(Vec<Job>),
     /// New deliveries are in the store.
     Look,
-    /// Cached deliveries may have ended.
-    Rewind,
     Change(Arc<Endpoint>),
     /// Does nothing; its answer shows that the orders before it were handled.
     Confirm,
@@ -83,6 +82,7 @@ pub struct EndpointActor {
     backlog: Backlog,
     lines: Lines,
     running: HashMap<i64, AbortHandle>,
+    running_bytes: usize,
     /// Results on their way to the disk.
     unstored: HashMap<i64, Unstored>,
     /// Set by the rate limit.
@@ -121,10 +121,6 @@ impl Handler<Order> for EndpointActor {
         match order {
             Order::Take(jobs) => self.take(jobs),
             Order::Look => self.backlog.fall_behind(),
-            Order::Rewind => {
-                self.local.settings.borrow_mut().purges += 1;
-                self.rewind();
-            }
             Order::Change(endpoint) => self.change(endpoint),
             Order::Confirm => return,
             Order::Stored(deliveries) => {
@@ -140,22 +136,13 @@ impl Handler<Order> for EndpointActor {
             Order::Collect => self.collect(),
             Order::Use(permit) => self.lines.granted(permit, time::now()),
             Order::CloseIdle => self.lines.close_idle(),
-            Order::Drain(watcher) => self.drain_watchers.push(watcher),
+            Order::Drain(watcher) => {
+                self.local.settings.borrow_mut().is_draining = true;
+                self.drain_watchers.push(watcher);
+            }
             Order::Abort => return ctx.terminate(),
         }
         self.advance(ctx);
-    }
-}
-
-fn settings_for(endpoint: Arc<Endpoint>, purges: u64) -> Settings {
-    let target = endpoint
-        .target()
-        .map(Arc::new)
-        .map_err(|error| error.to_string());
-    Settings {
-        endpoint,
-        target,
-        purges,
     }
 }
 
@@ -172,7 +159,7 @@ impl EndpointActor {
             backlog.rewind(endpoint.cutoff);
         }
         let lines = Lines::new(shared.sockets.clone(), endpoint.seq);
-        let settings = RefCell::new(settings_for(endpoint, 0));
+        let settings = RefCell::new(Settings::of(endpoint));
         EndpointActor {
             local: Rc::new(Local {
                 shared,
@@ -185,6 +172,7 @@ impl EndpointActor {
             backlog,
             lines,
             running: HashMap::new(),
+            running_bytes: 0,
             unstored: HashMap::new(),
             next_send_at: 0,
             resume_at: 0,
@@ -207,17 +195,26 @@ impl EndpointActor {
         if endpoint.paused {
             return self.backlog.fall_behind();
         }
-        let most = if self.lines.answers() {
-            CACHED_IF_ANSWERING
-        } else {
-            CACHED_OTHERWISE
+        let most = match self.lines.standing() {
+            Standing::Answering => CACHED_IF_ANSWERING,
+            _ => CACHED_OTHERWISE,
         };
-        self.backlog.offer(jobs, endpoint.concurrency(), most);
+        self.backlog.offer(jobs, self.least_cached(&endpoint), most);
+    }
+
+    /// What it caches even when memory is short.
+    fn least_cached(&self, endpoint: &Endpoint) -> usize {
+        if self.lines.is_flowing() {
+            endpoint.concurrency()
+        } else {
+            1
+        }
     }
 
     fn change(&mut self, endpoint: Arc<Endpoint>) {
         let earlier = self.local.settings.borrow().clone();
-        let mut settings = settings_for(endpoint.clone(), earlier.purges);
+        let mut settings = Settings::of(endpoint.clone());
+        settings.is_draining = earlier.is_draining;
         if endpoint.url_version == earlier.endpoint.url_version {
             // Open connections are tied to this very target.
             settings.target = earlier.target;
@@ -228,7 +225,7 @@ impl EndpointActor {
         if endpoint.rate_limit != earlier.endpoint.rate_limit {
             self.next_send_at = 0;
         }
-        let queue_rules = |it: &Endpoint| (it.cutoff, it.ordered, it.silent_until());
+        let queue_rules = |it: &Endpoint| (it.cutoff, it.purges, it.ordered, it.silent_until());
         if queue_rules(&endpoint) != queue_rules(&earlier.endpoint) {
             self.rewind();
         }
@@ -298,7 +295,7 @@ impl EndpointActor {
             let is_failing = self
                 .health
                 .is_some_and(|health| health.failing_since.is_some());
-            if (job.event.size > HUGE_PAYLOAD && !self.lines.answers() && !self.running.is_empty())
+            if !self.has_room_for(job)
                 || (is_failing && self.unstored.values().any(|result| result.disables))
             {
                 return None;
@@ -321,9 +318,20 @@ impl EndpointActor {
         None
     }
 
+    fn has_room_for(&self, job: &Job) -> bool {
+        let most = match self.lines.standing() {
+            Standing::Answering => BYTES_IF_ANSWERING,
+            _ => BYTES_OTHERWISE,
+        };
+        job.event.size <= LARGE_PAYLOAD
+            || self.running.is_empty()
+            || self.running_bytes + job.event.size <= most
+    }
+
     /// A task, not a future of the actor: those are all polled whenever one of them wakes.
     fn spawn_attempt(&mut self, job: Job, mut slot: Slot, address: Addr<Self>) {
-        let (seq, local, answers) = (job.id.seq, self.local.clone(), self.lines.answers());
+        let (seq, local, standing) = (job.id.seq, self.local.clone(), self.lines.standing());
+        self.running_bytes += job.event.size;
         let before = local.settings.borrow().clone();
         let task = actix_rt::spawn(async move {
             let run = attempt::run(
@@ -332,7 +340,7 @@ impl EndpointActor {
                 &local.settings,
                 &job,
                 &mut slot,
-                answers,
+                standing,
             );
             let result = AssertUnwindSafe(run).catch_unwind().await;
             let result =
@@ -350,6 +358,7 @@ impl EndpointActor {
         let (local, endpoint) = (self.local.clone(), self.endpoint());
         for (job, slot, result) in local.ended.borrow_mut().drain(..) {
             self.running.remove(&job.id.seq);
+            self.running_bytes -= job.event.size;
             let tried = match result {
                 Ok(tried) => tried,
                 Err(deferred) => {
@@ -399,7 +408,10 @@ impl EndpointActor {
 
     fn read_queue(&mut self, endpoint: &Arc<Endpoint>, now: Micros, ctx: &mut Context<Self>) {
         let held = self.running.keys().chain(self.unstored.keys()).copied();
-        let Some(read) = self.backlog.begin_read(now, endpoint.concurrency(), held) else {
+        let Some(read) = self
+            .backlog
+            .begin_read(now, self.least_cached(endpoint), held)
+        else {
             return;
         };
         let (store, endpoint) = (self.local.shared.store.clone(), endpoint.clone());

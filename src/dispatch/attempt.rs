@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::lines::Slot;
+use super::sockets::Standing;
 use super::{LARGE_PAYLOAD_BYTES, Shared};
 use crate::domain::decision::{Outcome, parse_retry_after};
 use crate::domain::delivery::{Attempt, Binding, PAYLOAD_EXPIRED};
@@ -24,8 +25,19 @@ pub struct Settings {
     pub endpoint: Arc<Endpoint>,
     /// `Err` if the URL does not parse, as a deleted endpoint's does not.
     pub target: Result<Arc<Target>, String>,
-    /// Rises whenever a delivery that was handed out may no longer be valid.
-    pub purges: u64,
+    /// The actor is about to end, and starts no more requests.
+    pub is_draining: bool,
+}
+
+impl Settings {
+    pub fn of(endpoint: Arc<Endpoint>) -> Settings {
+        let target = endpoint.target().map_err(|error| error.to_string());
+        Settings {
+            endpoint,
+            target: target.map(Arc::new),
+            is_draining: false,
+        }
+    }
 }
 
 pub struct Tried {
@@ -86,7 +98,7 @@ pub async fn run(
     current: &RefCell<Settings>,
     job: &Job,
     slot: &mut Slot,
-    endpoint_answers: bool,
+    standing: Standing,
 ) -> Result<Tried, Deferred> {
     let approved = match &before.target {
         Ok(target) => addresses_for(shared, &before.endpoint, target, job)
@@ -95,11 +107,7 @@ pub async fn run(
         Err(cause) => Err(Refusal::Blocked(cause.clone())),
     };
     let event = &job.event;
-    let room = if endpoint_answers {
-        &shared.room_for_answering
-    } else {
-        &shared.room_for_unproven
-    };
+    let room = &shared.payload_room[standing as usize];
     let _room = match event.size {
         size if size <= LARGE_PAYLOAD || approved.is_err() => None,
         size => room
@@ -116,10 +124,13 @@ pub async fn run(
 
     // Those steps can take seconds, and a change that has been answered must bind this request.
     let Settings {
-        endpoint, purges, ..
+        endpoint,
+        is_draining,
+        ..
     } = current.borrow().clone();
     let started_at = time::now();
-    let is_stale = purges != before.purges
+    let is_stale = is_draining
+        || endpoint.purges != before.endpoint.purges
         || endpoint.url_version != before.endpoint.url_version
         || job.id.seq <= endpoint.cutoff;
     if is_stale || endpoint.silent_until() > started_at || !shared.may_send() {

@@ -16,6 +16,9 @@ pub struct Backlog {
     pending: VecDeque<Job>,
     /// Every pending delivery up to this one is cached or was started.
     cursor: i64,
+    /// The furthest that the cursor was before a rewind. A read can overtake the notice of a
+    /// new delivery, which is then no news.
+    furthest: i64,
     /// The store may hold pending deliveries past the cursor.
     is_behind: bool,
     /// Deliveries arrived after the running read began, which may not show them.
@@ -39,6 +42,8 @@ pub struct Read {
     pub kind: Kind,
     pub cursor: i64,
     generation: u64,
+    /// How many to read when memory is short.
+    least: usize,
     /// Deliveries that were running or unrecorded when it began. Their rows may be stale.
     pub held: HashSet<i64>,
 }
@@ -61,6 +66,7 @@ impl Backlog {
             budget,
             pending: VecDeque::new(),
             cursor,
+            furthest: cursor,
             is_behind: false,
             arrived_during_read: false,
             due: VecDeque::new(),
@@ -75,6 +81,7 @@ impl Backlog {
         let mut blank = Backlog::empty(self.budget.clone(), cursor);
         (blank.is_behind, blank.retry_at) = (true, Some(0));
         (blank.reading, blank.generation) = (self.reading, self.generation + 1);
+        blank.furthest = self.furthest.max(self.cursor);
         *self = blank;
     }
 
@@ -87,7 +94,7 @@ impl Backlog {
     pub fn offer(&mut self, jobs: Vec<Job>, least: usize, most: usize) {
         let limit = if self.budget.has_room() { most } else { least };
         for job in jobs {
-            if job.id.seq <= self.cursor {
+            if job.id.seq <= self.cursor.max(self.furthest) {
                 continue;
             }
             if self.is_behind || self.pending.len() >= limit {
@@ -128,11 +135,11 @@ impl Backlog {
         Some(job)
     }
 
-    /// Begins a read if one is needed. `held` lists the running and unrecorded deliveries.
+    /// Begins a read if no more than `least` are cached. `held` lists the running and unrecorded deliveries.
     pub fn begin_read(
         &mut self,
         now: Micros,
-        low_water: usize,
+        least: usize,
         held: impl Iterator<Item = i64>,
     ) -> Option<Read> {
         if self.reading.is_some() || !self.due.is_empty() {
@@ -140,7 +147,7 @@ impl Backlog {
         }
         let kind = if self.retry_at.take_if(|time| *time <= now).is_some() {
             Kind::Retries
-        } else if self.is_behind && self.pending.len() <= low_water {
+        } else if self.is_behind && self.pending.len() <= least {
             self.arrived_during_read = false;
             Kind::Pending
         } else {
@@ -154,6 +161,7 @@ impl Backlog {
             kind,
             cursor: self.cursor,
             generation: self.generation,
+            least,
             held,
         })
     }
@@ -195,7 +203,7 @@ impl Read {
     pub async fn run(&self, store: &Store, endpoint: &Endpoint) -> Result<Found> {
         let page = || {
             let size = if store.budget.has_room() { PAGE } else { 0 };
-            self.held.len() + size.max(endpoint.concurrency())
+            self.held.len() + size.max(self.least)
         };
         if self.kind == Kind::Pending {
             let (jobs, may_have_more) = store.pending_jobs(endpoint.seq, self.cursor, page).await?;

@@ -44,8 +44,13 @@ impl Lines {
         }
     }
 
-    pub fn answers(&self) -> bool {
-        self.standing == Standing::Answering
+    pub fn standing(&self) -> Standing {
+        self.standing
+    }
+
+    /// Whether work that it is given is likely to be done soon.
+    pub fn is_flowing(&self) -> bool {
+        self.standing == Standing::Answering && !self.is_waiting
     }
 
     /// `actor` is sent a permit later if it has nothing running and there is none now.

@@ -9,7 +9,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use super::Dispatcher;
+use super::{Dispatcher, Vital};
 use crate::domain::error::Result;
 use crate::store::{Claim, LEASE, Node};
 
@@ -78,6 +78,7 @@ async fn keep_beating(
     mut node: Node,
     mut told_to_leave: oneshot::Receiver<()>,
 ) {
+    let _vital = Vital("the node's heartbeat");
     let mut drains = FuturesUnordered::new();
     let mut given_up: Vec<Claim> = Vec::new();
     let mut pause = RETRY;

@@ -28,8 +28,8 @@ use crate::store::{Notice, Store};
 use sockets::Sockets;
 use supervisor::{Announce, Release, Supervisor, Synchronize};
 
-/// The bytes of large payloads in flight, for endpoints that answer and again for the others.
-const LARGE_PAYLOAD_BYTES: usize = 32 << 20;
+/// The bytes of large payloads in flight, for the endpoints of each standing.
+const LARGE_PAYLOAD_BYTES: usize = 24 << 20;
 
 /// What all actors share.
 pub struct Shared {
@@ -38,8 +38,7 @@ pub struct Shared {
     pub signer: Signer,
     disable_after: Micros,
     sockets: Arc<Sockets>,
-    room_for_answering: Semaphore,
-    room_for_unproven: Semaphore,
+    payload_room: [Semaphore; 3],
     /// A node may send until then. A lone process has no lease.
     lease_ends: RwLock<Option<Instant>>,
 }
@@ -59,8 +58,7 @@ impl Shared {
             signer,
             disable_after,
             sockets: Arc::new(Sockets::new(sockets)),
-            room_for_answering: Semaphore::new(LARGE_PAYLOAD_BYTES),
-            room_for_unproven: Semaphore::new(LARGE_PAYLOAD_BYTES),
+            payload_room: std::array::from_fn(|_| Semaphore::new(LARGE_PAYLOAD_BYTES)),
         }
     }
 
@@ -71,6 +69,19 @@ impl Shared {
                 .lease_ends
                 .read()
                 .is_none_or(|end| Instant::now() < end)
+    }
+}
+
+/// Held by a task without which nothing is delivered. If that panics the process ends, so that
+/// it is started again instead of looking alive.
+pub struct Vital(pub &'static str);
+
+impl Drop for Vital {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            tracing::error!("{} panicked; stopping", self.0);
+            std::process::abort();
+        }
     }
 }
 

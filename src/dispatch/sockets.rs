@@ -11,14 +11,18 @@ use actix::Addr;
 use parking_lot::Mutex;
 
 use super::actor::{EndpointActor, Order};
+use Standing::{Answering, TimingOut, Untried};
 
-/// In the order in which they are served.
+/// In the order in which they are served, unless it is another's turn.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Standing {
     Answering,
     Untried,
     TimingOut,
 }
+
+/// Who goes first at each grant. Without turns, busy endpoints would keep new ones waiting forever.
+const TURNS: [Standing; 4] = [Untried, Answering, Untried, TimingOut];
 
 pub struct Sockets {
     total: usize,
@@ -31,6 +35,7 @@ pub struct Sockets {
 struct State {
     used: usize,
     unproven: usize,
+    grants: usize,
     waiting: [VecDeque<Addr<EndpointActor>>; 3],
     /// Actors that may be holding idle sockets, by endpoint.
     idling: HashMap<i64, Addr<EndpointActor>>,
@@ -56,11 +61,11 @@ impl Sockets {
     }
 
     fn share_has_room(&self, state: &State, standing: Standing) -> bool {
-        standing == Standing::Answering || state.unproven < self.total / 2
+        standing == Answering || state.unproven < self.total / 2
     }
 
     fn issue(self: &Arc<Self>, state: &mut State, standing: Standing) -> Permit {
-        let is_unproven = standing != Standing::Answering;
+        let is_unproven = standing != Answering;
         state.used += 1;
         state.unproven += usize::from(is_unproven);
         Permit {
@@ -72,8 +77,13 @@ impl Sockets {
     /// A socket for an endpoint that already has one.
     pub fn another(self: &Arc<Self>, standing: Standing) -> Option<Permit> {
         let mut state = self.state.lock();
-        let has_plenty = state.used < self.total / 2
-            && (standing == Standing::Answering || state.unproven < self.total / 8);
+        let has_plenty = match standing {
+            // Hanging receivers may fill their own half without slowing those that answer.
+            Answering => {
+                state.used - state.unproven < self.total / 2 && state.used < self.total * 7 / 8
+            }
+            _ => state.used < self.total / 2 && state.unproven < self.total / 8,
+        };
         has_plenty.then(|| self.issue(&mut state, standing))
     }
 
@@ -107,29 +117,33 @@ impl Sockets {
         self.state.lock().idling.remove(&endpoint_seq);
     }
 
+    fn next_in_turn(&self, state: &State) -> Option<Standing> {
+        let favoured = TURNS[state.grants % TURNS.len()];
+        let mut standings = [favoured, Answering, Untried, TimingOut].into_iter();
+        standings.find(|standing| {
+            !state.waiting[*standing as usize].is_empty() && self.share_has_room(state, *standing)
+        })
+    }
+
     /// Applies a change, serves those who can now be served, and calls in idle sockets if
     /// someone is left waiting for one.
     fn change(self: &Arc<Self>, change: impl FnOnce(&mut State)) {
         let mut orders = Vec::new();
         let mut state = self.state.lock();
         change(&mut state);
-        let mut is_contended = false;
-        for standing in [Standing::Answering, Standing::Untried, Standing::TimingOut] {
-            while !state.waiting[standing as usize].is_empty()
-                && self.share_has_room(&state, standing)
-            {
-                if state.used >= self.total {
-                    is_contended = true;
-                    break;
-                }
-                let actor = state.waiting[standing as usize]
-                    .pop_front()
-                    .filter(Addr::connected);
-                orders.extend(
-                    actor.map(|actor| (actor, Order::Use(self.issue(&mut state, standing)))),
-                );
+        let is_contended = loop {
+            let Some(standing) = self.next_in_turn(&state) else {
+                break false;
+            };
+            if state.used >= self.total {
+                break true;
             }
-        }
+            state.grants += 1;
+            let actor = state.waiting[standing as usize].pop_front();
+            if let Some(actor) = actor.filter(Addr::connected) {
+                orders.push((actor, Order::Use(self.issue(&mut state, standing))));
+            }
+        };
         self.is_contended.store(is_contended, Relaxed);
         if is_contended {
             orders.extend(

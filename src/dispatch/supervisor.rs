@@ -8,8 +8,8 @@ use actix::prelude::*;
 use futures_util::future::join_all;
 use tokio::sync::oneshot;
 
-use super::Shared;
 use super::actor::{EndpointActor, Order, Start};
+use super::{Shared, Vital};
 use crate::domain::endpoint::Endpoint;
 use crate::domain::ids::{PARTITIONS, partition_of};
 use crate::store::{Claim, Notice};
@@ -26,6 +26,7 @@ pub struct Supervisor {
     started: usize,
     /// Actors that were sent a change and have not confirmed it.
     unconfirmed: HashSet<Addr<EndpointActor>>,
+    _vital: Vital,
 }
 
 struct Child {
@@ -84,6 +85,7 @@ impl Supervisor {
             children,
             started: 0,
             unconfirmed,
+            _vital: Vital("the supervisor"),
         }
     }
 
@@ -135,12 +137,6 @@ impl Supervisor {
                 if let Some(child) = self.children.get_mut(&endpoint.seq) {
                     child.endpoint = endpoint.clone();
                     child.address.do_send(Order::Change(endpoint));
-                    self.unconfirmed.insert(child.address.clone());
-                }
-            }
-            Notice::Purged => {
-                for child in self.children.values() {
-                    child.address.do_send(Order::Rewind);
                     self.unconfirmed.insert(child.address.clone());
                 }
             }

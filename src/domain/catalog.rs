@@ -1,10 +1,9 @@
 //! Event names: their form, the built-in ones, and patterns over them.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::error::{Result, invalid};
-use super::json::Fields;
 use super::text::quoted;
 
 pub const ENDPOINT_DISABLED: &str = "webhook.endpoint_disabled";
@@ -13,16 +12,11 @@ pub const TEST: &str = "webhook.test";
 
 const MAX_NAME: usize = 128;
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct EventType {
-    /// Dot-separated letters, digits and underscores.
     pub name: String,
-    #[serde(default)]
     pub description: String,
 }
-
-impl Fields for EventType {}
 
 pub fn check_name(field: &str, name: &str) -> Result<()> {
     let is_word = |word: &str| {

@@ -105,7 +105,7 @@ pub fn decide(situation: &Situation, outcome: Outcome) -> Decision {
     }
     let failing_since = health
         .failing_since
-        .filter(|since| *since >= endpoint.enabled_at)
+        .filter(|since| *since >= endpoint.sending_since(now))
         .unwrap_or(now);
     health.failing_since = Some(failing_since);
 

@@ -37,12 +37,14 @@ pub struct Endpoint {
     pub payload: PayloadKind,
     pub created_at: Micros,
     pub updated_at: Micros,
-    /// Failures before this do not count toward disabling it.
+    /// When it was last enabled, resumed or unmuted.
     pub enabled_at: Micros,
     /// Addresses pinned under another number belong to an earlier URL.
     pub url_version: i64,
     /// Deliveries up to this one were ended by a disable or delete, and are never sent.
     pub cutoff: i64,
+    /// Rises when queued deliveries lose their payload, so that cached ones are read again.
+    pub purges: i64,
     pub deleted: bool,
     #[serde(skip)]
     pub private: Private,
@@ -78,6 +80,7 @@ impl Endpoint {
             enabled_at: now,
             url_version: 0,
             cutoff: 0,
+            purges: 0,
             deleted: false,
             private: Private::default(),
         }
@@ -124,6 +127,12 @@ impl Endpoint {
         } else {
             self.routing.muted_until.unwrap_or(0)
         }
+    }
+
+    /// Failures before this do not count toward disabling it: a pause is not three days of trying.
+    pub fn sending_since(&self, now: Micros) -> Micros {
+        let mute_ended = self.routing.muted_until.filter(|until| *until <= now);
+        self.enabled_at.max(mute_ended.unwrap_or(0))
     }
 
     /// Tests, manual retries and replays need an endpoint that takes events.

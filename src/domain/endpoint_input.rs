@@ -1,6 +1,6 @@
 //! The fields of a create or update request, and how they change an endpoint.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use super::json::Fields;
 use super::profile::{PayloadKind, Profile};
 use super::routing::{DisabledReason, Filter};
 use super::secrets::is_masked;
-use super::target::Target;
+use super::target::{Target, unmask};
 use super::text::{check_description, choose, quoted};
 use super::time::{self, Micros};
 
@@ -137,21 +137,21 @@ impl EndpointInput {
             )?;
             endpoint.private.headers = headers(given.unwrap_or_default(), endpoint)?;
         }
-        self.apply_routing(endpoint, now)?;
+        let (was_silent, sending_since) =
+            (endpoint.silent_until() > now, endpoint.sending_since(now));
+        self.apply_routing(endpoint)?;
         self.apply_sending(endpoint)?;
+        endpoint.enabled_at = if was_silent { now } else { sending_since };
         endpoint.updated_at = now;
         Ok(())
     }
 
-    fn apply_routing(&self, endpoint: &mut Endpoint, now: Micros) -> Result<()> {
+    fn apply_routing(&self, endpoint: &mut Endpoint) -> Result<()> {
         let routing = &mut endpoint.routing;
         if let Some(events) = &self.events {
-            routing.events.clear();
-            for pattern in events {
-                if !routing.events.contains(pattern) {
-                    routing.events.push(pattern.clone());
-                }
-            }
+            let mut seen = HashSet::new();
+            let distinct = events.iter().filter(|pattern| seen.insert(*pattern));
+            routing.events = distinct.cloned().collect();
             routing.events.shrink_to_fit();
         }
         if routing.events.is_empty() {
@@ -161,7 +161,7 @@ impl EndpointInput {
             ));
         }
         match (self.enabled, routing.disabled) {
-            (Some(true), Some(_)) => (routing.disabled, endpoint.enabled_at) = (None, now),
+            (Some(true), _) => routing.disabled = None,
             (Some(false), None) => routing.disabled = Some(DisabledReason::Operator),
             _ => {}
         }
@@ -251,15 +251,15 @@ fn number(field: &str, value: &Value, least: f64, most: f64) -> Result<Option<f6
 }
 
 fn set_url(endpoint: &mut Endpoint, url: &str) -> Result<()> {
-    let shown = endpoint.target().map(|target| target.masked());
-    if shown.is_ok_and(|shown| shown == url) || (url == endpoint.private.url && !url.is_empty()) {
+    let url = &*unmask(url, &endpoint.private.url);
+    if url == endpoint.private.url && !url.is_empty() {
         return Ok(());
     }
     let target = Target::parse(url).map_err(|cause| invalid("url", cause))?;
     if target.masked() == url && url.contains("****@") {
         return Err(invalid(
             "url",
-            "holds masked credentials; write them out for a changed URL",
+            "holds masked credentials; write them out when the scheme, user, host or port changes",
         ));
     }
     endpoint.private.url = url.to_owned();
@@ -284,12 +284,18 @@ fn check_filter(filter: &Filter) -> Result<()> {
             .any(|value| value.is_array() || value.is_object())
         {
             "may list only strings, numbers, booleans and null"
+        } else if values.iter().any(is_rounded) {
+            "lists a number too large to compare exactly; publish such ids as strings"
         } else {
             continue;
         };
         return Err(invalid("filter", format!("{} {cause}", quoted(path))));
     }
     Ok(())
+}
+
+fn is_rounded(value: &Value) -> bool {
+    value.is_f64() && value.as_f64().is_some_and(|it| it.abs() >= 2f64.powi(53))
 }
 
 fn is_reserved_header(lower_case: &str) -> bool {

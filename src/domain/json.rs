@@ -1,11 +1,14 @@
 //! JSON that passes through without being re-encoded.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::fmt;
 
 use serde::de::value::MapDeserializer;
-use serde::de::{DeserializeOwned, MapAccess, Visitor};
+use serde::de::{DeserializeOwned, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::error::{Error, Result, invalid};
@@ -104,31 +107,95 @@ pub fn read_fields<'de, T: Deserialize<'de>>(fields: impl Deserializer<'de>) -> 
     })
 }
 
-/// The value at a dotted path; a number steps into an array.
-pub fn at_path<'a>(data: &'a [u8], path: &str) -> Option<&'a RawValue> {
-    let mut json = data;
-    let mut found = None;
-    for step in path.split('.') {
-        let value: &RawValue = if json.first() == Some(&b'[') {
-            let index: usize = step.parse().ok()?;
-            serde_json::from_slice::<Vec<&RawValue>>(json)
-                .ok()?
-                .get(index)?
-        } else {
-            let Members(members) = serde_json::from_slice(json).ok()?;
-            members.iter().rfind(|(name, _)| name == step)?.1
-        };
-        json = value.get().as_bytes();
-        found = Some(value);
-    }
-    found
+/// Compact JSON that is parsed as far as paths lead into it, and each part only once: one event
+/// can meet thousands of filters.
+pub struct Document<'a> {
+    json: &'a [u8],
+    parsed: OnceCell<Box<Parsed<'a>>>,
 }
 
-/// Whether a value reads as `wanted`: a string by its text, anything else by its spelling.
-pub fn reads_as(value: &RawValue, wanted: &str) -> bool {
-    match serde_json::from_str::<String>(value.get()) {
-        Ok(text) => text == wanted,
-        Err(_) => value.get() == wanted,
+enum Parsed<'a> {
+    Object(HashMap<Cow<'a, str>, Document<'a>>),
+    Array(Vec<Document<'a>>),
+    Scalar(Option<Value>),
+}
+
+impl<'a> Document<'a> {
+    pub fn new(json: &'a [u8]) -> Document<'a> {
+        let parsed = OnceCell::new();
+        Document { json, parsed }
+    }
+
+    fn parsed(&self) -> &Parsed<'a> {
+        let part = |value: &'a RawValue| Document::new(value.get().as_bytes());
+        self.parsed.get_or_init(|| {
+            Box::new(match self.json.first() {
+                Some(b'{') => {
+                    let members = serde_json::from_slice(self.json).map(|Members(all)| all);
+                    let members = members.into_iter().flatten();
+                    Parsed::Object(members.map(|(name, it)| (name, part(it))).collect())
+                }
+                Some(b'[') => {
+                    let items = serde_json::from_slice::<Vec<_>>(self.json);
+                    Parsed::Array(items.into_iter().flatten().map(part).collect())
+                }
+                _ => Parsed::Scalar(serde_json::from_slice(self.json).ok()),
+            })
+        })
+    }
+
+    /// The part at a dotted path; a number steps into an array.
+    pub fn at(&self, path: &str) -> Option<&Document<'a>> {
+        path.split('.')
+            .try_fold(self, |part, step| match part.parsed() {
+                Parsed::Object(members) => members.get(step),
+                Parsed::Array(items) => items.get(step.parse::<usize>().ok()?),
+                Parsed::Scalar(_) => None,
+            })
+    }
+
+    pub fn scalar(&self) -> Option<&Value> {
+        match self.parsed() {
+            Parsed::Scalar(value) => value.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// A string reads as its text, anything else as its spelling.
+    pub fn reads_as(&self, wanted: &str) -> bool {
+        match self.scalar() {
+            Some(Value::String(text)) => text == wanted,
+            _ => self.json == wanted.as_bytes(),
+        }
+    }
+}
+
+/// The first `N` items of an array, and how many it has. The rest take no memory.
+pub struct Leading<const N: usize> {
+    pub items: Vec<Box<RawValue>>,
+    pub count: usize,
+}
+
+impl<'de, const N: usize> Deserialize<'de> for Leading<N> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Collect<const N: usize>;
+        impl<'de, const N: usize> Visitor<'de> for Collect<N> {
+            type Value = Leading<N>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a list")
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Leading<N>, A::Error> {
+                let (mut items, mut count) = (Vec::new(), 0);
+                while let Some(item) = list.next_element::<&RawValue>()? {
+                    items.extend((count < N).then(|| item.to_owned()));
+                    count += 1;
+                }
+                Ok(Leading { items, count })
+            }
+        }
+        deserializer.deserialize_seq(Collect)
     }
 }
 
@@ -140,7 +207,7 @@ pub fn raw(json: Vec<u8>) -> Option<Box<RawValue>> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 
@@ -198,7 +265,8 @@ mod tests {
     #[test]
     fn paths_lead_through_objects_and_arrays() {
         let data = json!({"a": {"b": [{"c": "x"}, 7]}}).to_string();
-        let at = |path| at_path(data.as_bytes(), path).map(RawValue::get);
+        let document = Document::new(data.as_bytes());
+        let at = |path| document.at(path).map(|it| str::from_utf8(it.json).unwrap());
         assert_eq!(at("a.b.0.c"), Some("\"x\""));
         assert_eq!(at("a.b.1"), Some("7"));
         assert_eq!([at("a.b.2"), at("a.c"), at("a.b.1.c")], [None; 3]);

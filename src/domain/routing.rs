@@ -7,7 +7,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::catalog::pattern_matches;
-use super::json::at_path;
+use super::json::Document;
 use super::time::Micros;
 
 /// The tenant of an endpoint that gets everyone's events.
@@ -62,12 +62,10 @@ impl Routing {
         self.disabled.is_none() && self.muted_at(time).is_none()
     }
 
-    pub fn filter_passes(&self, data: &[u8]) -> bool {
+    pub fn filter_passes(&self, data: &Document) -> bool {
         self.filter.iter().all(|(path, allowed)| {
-            at_path(data, path)
-                .filter(|found| !found.get().starts_with(['[', '{']))
-                .and_then(|found| serde_json::from_str::<Value>(found.get()).ok())
-                .is_some_and(|found| allowed.iter().any(|value| same_value(value, &found)))
+            let found = data.at(path).and_then(Document::scalar);
+            found.is_some_and(|found| allowed.iter().any(|value| same_value(value, found)))
         })
     }
 

@@ -60,7 +60,7 @@ impl Target {
         }
 
         // The url crate reads only the authority: it would tidy the path and the query.
-        let (authority, tail) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+        let (authority, tail) = split_authority(rest);
         if authority.contains('\\') {
             return Err("the URL has a backslash before its path; write / or %5C".into());
         }
@@ -157,6 +157,24 @@ fn path_and_query(tail: &str) -> String {
         utf8_percent_encode(if path.is_empty() { "/" } else { path }, NOT_IN_PATH),
         utf8_percent_encode(query, NOT_IN_QUERY)
     )
+}
+
+fn split_authority(after_scheme: &str) -> (&str, &str) {
+    let end = after_scheme.find(['/', '?', '#']);
+    after_scheme.split_at(end.unwrap_or(after_scheme.len()))
+}
+
+/// Puts the stored credentials back into a URL that was shown masked, if it still leads to the
+/// same place. Otherwise whoever may edit a URL could have them sent anywhere.
+pub fn unmask(given: &str, stored: &str) -> String {
+    let [(scheme, rest), (stored_scheme, stored_rest)] =
+        [given, stored].map(|url| url.split_once("://").unwrap_or_default());
+    let ((authority, tail), (secret, _)) = (split_authority(rest), split_authority(stored_rest));
+    if !secret.is_empty() && scheme == stored_scheme && authority == mask_credentials(secret) {
+        format!("{scheme}://{secret}{tail}")
+    } else {
+        given.to_owned()
+    }
 }
 
 fn mask_credentials(authority: &str) -> String {

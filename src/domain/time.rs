@@ -57,7 +57,8 @@ pub fn parse(field: &str, text: &str) -> Result<Micros> {
         .filter(|(time, _)| time.contains(':'))
         .map(|(time, zone)| format!("{time}+{zone}"));
     let without_zone = || {
-        let time: civil::DateTime = text.parse().ok()?;
+        // The parser would skip a named zone, as in `[Europe/Istanbul]`.
+        let time: civil::DateTime = text.parse().ok().filter(|_| !text.contains('['))?;
         let edge = if time.year() > 0 {
             Timestamp::MAX
         } else {
@@ -142,7 +143,14 @@ mod tests {
 
     #[test]
     fn ambiguous_and_impossible_times_are_refused_by_name() {
-        for text in ["01/02/2026", "2026-02-30", "tomorrow", "", "1779494400"] {
+        for text in [
+            "01/02/2026",
+            "2026-02-30",
+            "tomorrow",
+            "",
+            "1779494400",
+            "2026-05-23T10:00[Europe/Istanbul]",
+        ] {
             assert!(
                 parse("until", text)
                     .unwrap_err()

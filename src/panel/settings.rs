@@ -11,7 +11,7 @@ use crate::domain::access::Operate;
 use crate::domain::catalog::EventType;
 use crate::domain::error::Result;
 use crate::domain::paging::Page;
-use crate::service::{KeyInput, KeyView, PortalLinkInput, TenantFilter};
+use crate::service::{EventTypeInput, KeyInput, KeyView, PortalLinkInput, TenantFilter};
 
 #[derive(Template)]
 #[template(path = "settings.html")]
@@ -50,9 +50,9 @@ pub async fn catalog(v: &Visit) -> Result<HttpResponse> {
 }
 
 pub async fn save_event_type(v: &Visit) -> Result<HttpResponse> {
-    let input = EventType {
+    let input = EventTypeInput {
         name: v.form.text("name").into(),
-        description: v.form.text("description").into(),
+        description: v.form.given("description"),
     };
     let Some(saved) = v.accepted(v.service().save_event_type(&v.allowed()?, input).await) else {
         return catalog(v).await;

@@ -70,6 +70,17 @@ pub(super) fn latest(tx: &Tx, read: &Endpoint) -> Result<std::sync::Arc<Endpoint
     tx.endpoint(read.seq).ok_or_else(|| not_found(&read.id))
 }
 
+fn check_room(tenant: &str, endpoints: i64, most: i64) -> Result<()> {
+    if endpoints < most {
+        return Ok(());
+    }
+    let cause = format!("has {most} endpoints, all that max_endpoints_per_tenant allows");
+    Err(invalid(
+        "tenant",
+        format!("{} {cause}; delete one", quoted(tenant)),
+    ))
+}
+
 impl Service {
     pub(super) async fn visible_endpoint(&self, caller: &Caller, id: &str) -> Result<Endpoint> {
         let endpoint = self.store().endpoint(id).await?;
@@ -131,21 +142,18 @@ impl Service {
             endpoint.private.secrets.rotate(secret.clone(), 0);
         }
         self.check_patterns(&endpoint.routing.events).await?;
-        self.vet_url(&endpoint).await?;
+        let most = self.config.max_endpoints_per_tenant;
+        // The writer decides. Looking ahead keeps a full tenant from having tests sent for free.
+        if let Some(tenant) = endpoint.customer() {
+            check_room(tenant, self.store().count_endpoints_of(tenant).await?, most)?;
+        }
+        self.vet_url(caller, &endpoint).await?;
 
         let public_key = self.public_key_for(std::slice::from_ref(&endpoint)).await?;
         let audit = caller.did_to("webhook.endpoint_created", &endpoint, json!({}));
-        let most = self.config.max_endpoints_per_tenant;
         let register = async move |tx: &mut Tx| {
-            if let Some(tenant) = endpoint.customer()
-                && tx.count_endpoints(tenant).await? >= most
-            {
-                let cause =
-                    format!("has {most} endpoints, all that max_endpoints_per_tenant allows");
-                return Err(invalid(
-                    "tenant",
-                    format!("{} {cause}; delete one", quoted(tenant)),
-                ));
+            if let Some(tenant) = endpoint.customer() {
+                check_room(tenant, tx.count_endpoints_of(tenant).await?, most)?;
             }
             let endpoint = tx.save_endpoint(endpoint).await?;
             tx.audit(&audit);
@@ -175,10 +183,11 @@ impl Service {
         input.check_fixed_fields(&read)?;
         let mut changed = read.clone();
         input.apply(&mut changed, time::now())?;
-        self.check_patterns(input.events.as_deref().unwrap_or_default())
-            .await?;
+        if input.events.is_some() {
+            self.check_patterns(&changed.routing.events).await?;
+        }
         if changed.url_version != read.url_version {
-            self.vet_url(&changed).await?;
+            self.vet_url(caller, &changed).await?;
         }
 
         let public_key = self.public_key_for(std::slice::from_ref(&read)).await?;
@@ -322,10 +331,13 @@ impl Service {
     }
 
     /// Puts the URL through the guard and, where the profile asks for it, sends it a test.
-    async fn vet_url(&self, endpoint: &Endpoint) -> Result<()> {
+    async fn vet_url(&self, caller: &Caller, endpoint: &Endpoint) -> Result<()> {
         let shared = &self.dispatcher.shared;
         if !endpoint.profile.rules().vets_url {
             return shared.check_url(endpoint).await.map(drop);
+        }
+        if let Some(quota) = &caller.receipt.quota {
+            self.store().check_quota(quota).await?;
         }
         let (event, now) = (
             &NewEvent::test(catalog::TEST, None, &endpoint.id),

@@ -10,7 +10,7 @@ use crate::domain::access::{Allowed, Caller, Operate, Publish, Read};
 use crate::domain::catalog::{EventType, check_name, check_publishable};
 use crate::domain::error::{Code, Error, Result, invalid};
 use crate::domain::event::NewEvent;
-use crate::domain::json::{Fields, compact, parse_fields};
+use crate::domain::json::{Fields, Leading, compact, parse_fields};
 use crate::domain::paging::{Page, Paging};
 use crate::domain::text::{check_description, quoted};
 use crate::domain::time::{Micros, Period, SECOND};
@@ -37,10 +37,21 @@ impl Fields for EventInput {
 #[serde(deny_unknown_fields)]
 pub struct BatchInput {
     #[schema(value_type = Vec<EventInput>, min_items = 1, max_items = 1000)]
-    pub events: Vec<Box<RawValue>>,
+    pub events: Leading<MAX_BATCH_EVENTS>,
 }
 
 impl Fields for BatchInput {}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EventTypeInput {
+    /// Dot-separated letters, digits and underscores.
+    pub name: String,
+    /// Left out, a type that exists keeps its own.
+    pub description: Option<String>,
+}
+
+impl Fields for EventTypeInput {}
 
 #[derive(Serialize, ToSchema)]
 pub struct Accepted {
@@ -106,22 +117,21 @@ impl Service {
     pub async fn save_event_type(
         &self,
         caller: &Allowed<Operate>,
-        input: EventType,
+        input: EventTypeInput,
     ) -> Result<EventType> {
         check_name("name", &input.name)?;
-        check_description(&input.description)?;
+        check_description(input.description.as_deref().unwrap_or_default())?;
         let audit = caller.did(
             "webhook.event_type_saved",
             None,
             json!({ "name": input.name }),
         );
         let save = async move |tx: &mut Tx| {
-            if !tx.add_event_type(&input.name, &input.description).await? {
-                tx.reword_event_type(&input.name, &input.description)
-                    .await?;
-            }
+            let EventTypeInput { name, description } = input;
+            tx.add_event_type(&name, "").await?;
+            let description = tx.reword_event_type(&name, description).await?;
             tx.audit(&audit);
-            Ok(input)
+            Ok(EventType { name, description })
         };
         self.store().write(&caller.receipt, save).await
     }
@@ -157,7 +167,7 @@ impl Service {
         caller: &Allowed<Publish>,
         input: BatchInput,
     ) -> Result<AcceptedBatch> {
-        match input.events.len() {
+        match input.events.count {
             0 => return Err(invalid("events", "is empty; send at least one")),
             1..=MAX_BATCH_EVENTS => {}
             count => {
@@ -166,8 +176,8 @@ impl Service {
                 return Err(Code::TOO_LARGE.because(cause));
             }
         }
-        let mut events = Vec::with_capacity(input.events.len());
-        for (position, json) in input.events.into_iter().enumerate() {
+        let mut events = Vec::with_capacity(input.events.count);
+        for (position, json) in input.events.items.into_iter().enumerate() {
             let event = async {
                 let most = self.config.max_event_bytes;
                 if json.get().len() > most {

@@ -159,6 +159,13 @@ impl Service {
         input: KeyInput,
     ) -> Result<KeyView> {
         check_label("name", &input.name)?;
+        // An unset shell variable must not turn a customer's key into the operator's.
+        if input.tenant.as_deref() == Some("") {
+            return Err(invalid(
+                "tenant",
+                "is empty; name one, or leave the field out for a key that sees all tenants",
+            ));
+        }
         let secret = format!("ohk_{}", random_token());
         let key = ApiKey {
             id: new_id("key"),

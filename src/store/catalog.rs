@@ -37,24 +37,31 @@ impl Store {
 }
 
 impl Tx {
-    /// Adds a type unless it is there, and says whether it was added.
-    pub async fn add_event_type(&mut self, name: &str, description: &str) -> Result<bool> {
+    /// Adds a type unless it is there.
+    pub async fn add_event_type(&mut self, name: &str, description: &str) -> Result<()> {
         let insert = sql!(
             "INSERT INTO event_types SELECT coalesce(max(seq), 0) + 1, $1, $2 FROM event_types
              WHERE true ON CONFLICT DO NOTHING",
             name,
             description.as_bytes().to_vec(),
         );
-        Ok(self.conn.run(insert).await? > 0)
+        self.conn.run(insert).await.map(drop)
     }
 
-    pub async fn reword_event_type(&mut self, name: &str, description: &str) -> Result<()> {
-        let description = description.as_bytes().to_vec();
+    /// Gives the description that it then has.
+    pub async fn reword_event_type(
+        &mut self,
+        name: &str,
+        wording: Option<String>,
+    ) -> Result<String> {
         let update = sql!(
-            "UPDATE event_types SET description = $2 WHERE name = $1",
+            "UPDATE event_types SET description = CASE WHEN $3 = 1 THEN $2 ELSE description END
+             WHERE name = $1 RETURNING description",
             name,
-            description
+            wording.clone().unwrap_or_default().into_bytes(),
+            i64::from(wording.is_some()),
         );
-        self.conn.run(update).await.map(drop)
+        let (description,): (Vec<u8>,) = self.conn.one(update).await?;
+        Ok(String::from_utf8_lossy(&description).into_owned())
     }
 }

@@ -20,9 +20,6 @@ impl Tx {
             let keys = read_signing_keys(&mut self.conn, &self.store.vault).await?;
             self.notices.push(Notice::SigningKeys(keys));
         }
-        if is_loaded && stored.purge_version > known.purge_version {
-            self.notices.push(Notice::Purged);
-        }
         if is_loaded && stored.last_delivery > known.last_delivery {
             let served = sql!(
                 "SELECT DISTINCT endpoint_seq + 0 FROM deliveries WHERE seq > $1 AND seq <= $2",
@@ -63,7 +60,7 @@ impl Tx {
         let delivery = last("last_delivery", "deliveries");
         let audit = last("last_audit", "audit_rows");
         let counters = sql!(
-            "SELECT version, {event}, {delivery}, {audit}, keys_version, purge_version, clock
+            "SELECT version, {event}, {delivery}, {audit}, keys_version, clock
              FROM counters"
         );
         self.conn.one(counters).await

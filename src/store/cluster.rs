@@ -16,6 +16,9 @@ use crate::domain::ids::{PARTITIONS, partition_of};
 use crate::domain::time::{self, HOUR, Iso, Micros};
 
 pub const LEASE: Duration = Duration::from_secs(10);
+/// A node whose own lease has lapsed may have been cut off along with the others, by an outage
+/// of the database. It gives them this long to come back and store their results.
+const GRACE: Duration = Duration::from_secs(4);
 pub const CHANNEL: &str = "outhook";
 
 /// Nodes' clocks may differ, so leases go by the database's.
@@ -191,6 +194,14 @@ impl Tx {
     pub async fn heartbeat(&mut self, node: &Node) -> Result<(Vec<Claim>, usize)> {
         let id = &self.store.node_id.clone().unwrap_or_default();
         let lease = time::micros(LEASE);
+        let grace = time::micros(GRACE);
+        let spare_others = sql!(
+            "UPDATE nodes SET lease_until = {CLOCK} + {grace}
+             WHERE lease_until < {CLOCK} + {grace} AND id IN (SELECT owner FROM partitions)
+                 AND EXISTS (SELECT 1 FROM nodes WHERE id = $1 AND lease_until < {CLOCK})",
+            id,
+        );
+        self.conn.run(spare_others).await?;
         let renew = sql!(
             "INSERT INTO nodes VALUES ($1, $2, {CLOCK}, {CLOCK} + {lease}, $3)
              ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until, leaving = $3",

@@ -1,5 +1,6 @@
 //! Endpoints' rows, and the dead letters of a disable or delete.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::db::{Conn, damaged};
@@ -39,6 +40,14 @@ pub(super) async fn endpoint_seq(conn: &mut Conn, id: &str) -> Result<Option<i64
         .await
 }
 
+async fn count_of(conn: &mut Conn, tenant: &str) -> Result<i64> {
+    let count = sql!(
+        "SELECT count(*) FROM endpoints WHERE tenant = $1 AND deleted_at IS NULL",
+        tenant
+    );
+    Ok(conn.number(count).await?.unwrap_or(0))
+}
+
 impl Store {
     pub async fn endpoint(&self, id: &str) -> Result<Option<Endpoint>> {
         let query = sql!(
@@ -64,6 +73,10 @@ impl Store {
                  - (SELECT count(*) FROM endpoints WHERE deleted_at IS NOT NULL)"
         );
         Ok(self.read().await?.number(count).await?.unwrap_or(0))
+    }
+
+    pub async fn count_endpoints_of(&self, tenant: &str) -> Result<i64> {
+        count_of(&mut self.read().await?, tenant).await
     }
 
     /// Finishes the dead letters of disables and deletes, a step per commit.
@@ -94,12 +107,8 @@ impl Tx {
         self.memory.index.get(seq).cloned()
     }
 
-    pub async fn count_endpoints(&mut self, tenant: &str) -> Result<i64> {
-        let count = sql!(
-            "SELECT count(*) FROM endpoints WHERE tenant = $1 AND deleted_at IS NULL",
-            tenant
-        );
-        Ok(self.conn.number(count).await?.unwrap_or(0))
+    pub async fn count_endpoints_of(&mut self, tenant: &str) -> Result<i64> {
+        count_of(&mut self.conn, tenant).await
     }
 
     /// Stores a new or changed endpoint under the next version.
@@ -145,6 +154,19 @@ impl Tx {
         self.replaced.push((endpoint.seq, replaced));
         self.notices.push(Notice::Changed(endpoint.clone()));
         Ok(endpoint)
+    }
+
+    /// Has these endpoints' actors, on whichever node, drop the deliveries that they have cached.
+    pub(super) async fn announce_purge(&mut self, endpoints: BTreeSet<i64>) -> Result<()> {
+        for seq in endpoints {
+            if let Some(endpoint) = self.endpoint(seq) {
+                let mut endpoint = Endpoint::clone(&endpoint);
+                endpoint.purges += 1;
+                self.save_endpoint(endpoint).await?;
+                self.conn.run_deferred().await?;
+            }
+        }
+        Ok(())
     }
 
     async fn write_endpoint(&mut self, endpoint: &Endpoint) -> Result<()> {

@@ -12,9 +12,9 @@ use super::listing::Span;
 use super::row_set::RowSet;
 use super::status::{DEAD, UNFINISHED};
 use super::{STEP, Store, Tx};
-use crate::domain::error::Result;
+use crate::domain::error::{Result, invalid};
 use crate::domain::ids::DeliveryId;
-use crate::domain::json::{at_path, raw, reads_as};
+use crate::domain::json::{Document, raw};
 use crate::domain::paging::{Page, Paging};
 use crate::domain::routing::{Routing, tenant_receives};
 use crate::domain::time::{Iso, Micros, Period, SECOND};
@@ -130,7 +130,7 @@ impl Conn {
     pub(super) async fn payloads_where(
         &mut self,
         events: impl Iterator<Item = i64>,
-        passes: impl Fn(&[u8]) -> bool,
+        passes: impl Fn(&Document) -> bool,
     ) -> Result<HashSet<i64>> {
         let rows = self.rows("seq bigint");
         let query = sql!(
@@ -140,7 +140,7 @@ impl Conn {
         let payloads: Vec<(i64, Vec<u8>)> = self.all(query).await?;
         Ok(payloads
             .into_iter()
-            .filter(|(_, data)| passes(data))
+            .filter(|(_, data)| passes(&Document::new(data)))
             .map(|(seq, _)| seq)
             .collect())
     }
@@ -174,9 +174,9 @@ impl Store {
         if wanted.data.is_empty() {
             return Ok(paging.page(list(&mut conn, &wanted, span, paging).await?, |it| it.seq));
         }
-        let matches = |data: &[u8]| {
+        let matches = |data: &Document| {
             let mut conditions = wanted.data.iter();
-            conditions.all(|(path, text)| at_path(data, path).is_some_and(|it| reads_as(it, text)))
+            conditions.all(|(path, text)| data.at(path).is_some_and(|it| it.reads_as(text)))
         };
         let mut scan = Paging {
             limit: STEP - 1,
@@ -208,6 +208,10 @@ impl Store {
                 break None;
             }
         };
+        if resume_at.is_some() && (found.len() as i64) < paging.offset {
+            let cause = "lies beyond what one search scans; page with cursor instead";
+            return Err(invalid("offset", cause));
+        }
         found.drain(..found.len().min(paging.offset as usize));
         let mut page = paging.page(found, |event| event.seq);
         page.next_cursor = page.next_cursor.or(resume_at.map(|seq| seq.to_string()));
@@ -296,17 +300,16 @@ impl Tx {
         let end = sql!(
             "UPDATE deliveries AS d {by_event}
              SET status = {DEAD}, error = $2, updated_at = $3, next_attempt_at = NULL, binding = NULL
-             WHERE event_seq = $1 AND {UNFINISHED}",
+             WHERE event_seq = $1 AND {UNFINISHED} RETURNING endpoint_seq",
             seq,
             "payload_erased: the event's payload was erased on request",
             now,
         );
-        let ended = conn.run(end).await?;
+        let endpoints = conn.numbers(end).await?;
+        let ended = endpoints.len();
         self.aftermath.dead_letters += ended as u64;
         self.aftermath.erased = true;
-        if ended > 0 {
-            self.announce_purge();
-        }
-        Ok(ended)
+        self.announce_purge(endpoints.into_iter().collect()).await?;
+        Ok(ended as i64)
     }
 }

@@ -17,6 +17,7 @@ use crate::domain::event::Envelope;
 use crate::domain::ids::DeliveryId;
 use crate::domain::json::raw;
 use crate::domain::paging::{Page, Paging};
+use crate::domain::profile::PayloadKind;
 use crate::domain::time::{Iso, Micros, Period};
 
 pub struct DeliveryQuery {
@@ -130,7 +131,7 @@ impl Row {
             status: shown_status(self.status),
             attempts: self.attempts,
             next_attempt_at: self.next_attempt_at.map(Iso),
-            response_status: last.and_then(|LogEntry(_, _, _, status, _)| status),
+            response_status: last.and_then(|LogEntry(_, _, _, status, ..)| status),
             error: self.error,
             retry_of: self.retry_of,
             created_at: Iso(self.created_at),
@@ -230,6 +231,11 @@ impl Store {
         };
         let endpoint: Endpoint =
             serde_json::from_str(&settings).map_err(|cause| damaged("endpoint", cause))?;
+        let kind = match entries(&row.attempt_log)?.first() {
+            Some(LogEntry(.., 0)) => PayloadKind::Full,
+            Some(_) => PayloadKind::Thin,
+            None => endpoint.payload,
+        };
         let payload = conn.payload(row.event_seq).await?.and_then(|data| {
             let (id, name) = (&row.event_id, &row.event_type);
             let envelope = Envelope {
@@ -238,7 +244,7 @@ impl Store {
                 created_at: event_at,
                 data: &data,
             };
-            raw(envelope.render(endpoint.profile, endpoint.payload))
+            raw(envelope.render(endpoint.profile, kind))
         });
         let attempt_log = attempt_log(&row.attempt_log, excerpts.as_deref())?;
         let last_answer = attempt_log
@@ -257,7 +263,7 @@ impl Store {
 /// Only excerpts with text are stored, each with its attempt's number.
 fn attempt_log(log: &str, excerpts: Option<&str>) -> Result<Vec<AttemptRecord>> {
     let excerpts = excerpts.map(entries::<(i64, String)>).transpose()?;
-    let record = |(attempt, LogEntry(at, duration, address, response_status, error))| {
+    let record = |(attempt, LogEntry(at, duration, address, response_status, error, _))| {
         let response_excerpt = response_status.and(excerpts.as_ref()).map(|excerpts| {
             let own = excerpts.iter().find(|(number, _)| *number == attempt);
             own.map(|(_, text)| text.clone()).unwrap_or_default()

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::domain::catalog::patterns_for;
 use crate::domain::endpoint::Endpoint;
 use crate::domain::event::NewEvent;
+use crate::domain::json::Document;
 use crate::domain::routing::EVERY_TENANT;
 use crate::domain::time::Micros;
 
@@ -83,8 +84,9 @@ impl Index {
         let mut subscribers: Vec<i64> = self.lists(event).flatten().copied().collect();
         subscribers.sort_unstable();
         subscribers.dedup();
+        let data = Document::new(&event.data);
         let takes = |endpoint: &&Arc<Endpoint>| {
-            endpoint.routing.is_open_at(now) && endpoint.routing.filter_passes(&event.data)
+            endpoint.routing.is_open_at(now) && endpoint.routing.filter_passes(&data)
         };
         subscribers
             .iter()

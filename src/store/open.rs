@@ -186,6 +186,8 @@ async fn open_postgres(options: PgConnectOptions) -> anyhow::Result<Pools> {
     let writing = fixed_plans.clone().options([
         // Evicts a node that froze while it held the lock.
         ("idle_in_transaction_session_timeout", "3s"),
+        // The same, if it froze or vanished while rows were being sent to it.
+        ("tcp_user_timeout", "3000"),
         ("lock_timeout", "8s"),
     ]);
     let pool = |size, options, wait| {

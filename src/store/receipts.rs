@@ -7,7 +7,7 @@ use super::row_set::RowSet;
 use super::{Store, Tx};
 use crate::domain::error::{Code, Error, Result};
 use crate::domain::receipt::{
-    Answer, IdempotencyKey, NONCE_LIFE, Receipt, in_progress, nonce_reused,
+    Answer, IdempotencyKey, NONCE_LIFE, Quota, Receipt, in_progress, nonce_reused,
 };
 use crate::domain::time::{self, DAY, HOUR, Micros, SECOND};
 use crate::signing::Vault;
@@ -76,7 +76,28 @@ async fn earlier_records(conn: &mut Conn, hashes: RowSet, now: Micros) -> Result
     .await
 }
 
+async fn check_quota(conn: &mut Conn, quota: &Quota, now: Micros) -> Result<()> {
+    let blocking = sql!(
+        "SELECT expires_at FROM tenant_writes WHERE tenant = $1 AND expires_at > $2
+         ORDER BY expires_at DESC LIMIT 1 OFFSET $3",
+        &quota.tenant,
+        now,
+        quota.per_hour - 1,
+    );
+    match conn.number(blocking).await? {
+        Some(expires_at) => Err(Error::RateLimited {
+            retry_after: (expires_at - now + SECOND - 1) / SECOND,
+        }),
+        None => Ok(()),
+    }
+}
+
 impl Store {
+    /// Looks ahead of the writer, like `check_unanswered`.
+    pub async fn check_quota(&self, quota: &Quota) -> Result<()> {
+        check_quota(&mut self.read().await?, quota, time::now()).await
+    }
+
     /// Looks ahead of the writer, for operations that act outside the database first.
     pub async fn check_unanswered(&self, key: &IdempotencyKey) -> Result<()> {
         let hashes = RowSet::from_iter([[&key.hash]]);
@@ -174,18 +195,7 @@ impl Tx {
             return Ok(());
         };
         let now = self.now();
-        let blocking = sql!(
-            "SELECT expires_at FROM tenant_writes WHERE tenant = $1 AND expires_at > $2
-             ORDER BY expires_at DESC LIMIT 1 OFFSET $3",
-            &quota.tenant,
-            now,
-            quota.per_hour - 1,
-        );
-        if let Some(expires_at) = self.conn.number(blocking).await? {
-            return Err(Error::RateLimited {
-                retry_after: (expires_at - now + SECOND - 1) / SECOND,
-            });
-        }
+        check_quota(&mut self.conn, quota, now).await?;
         let insert = sql!(
             "INSERT INTO tenant_writes VALUES ($1, $2)",
             &quota.tenant,

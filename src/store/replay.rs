@@ -10,6 +10,7 @@ use super::status::{ABANDONED, DEAD};
 use super::{STEP, Store};
 use crate::domain::endpoint::{Endpoint, not_found};
 use crate::domain::error::Result;
+use crate::domain::json::Document;
 use crate::domain::routing::tenant_receives;
 use crate::domain::time::Period;
 
@@ -88,7 +89,7 @@ async fn next_step(
         .extract_if(.., |event| event.payload.is_none())
         .count() as i64;
     if has_filter {
-        let passes = |data: &[u8]| endpoint.routing.filter_passes(data);
+        let passes = |data: &Document| endpoint.routing.filter_passes(data);
         let passing = conn
             .payloads_where(events.iter().map(|event| event.seq), passes)
             .await?;

@@ -13,6 +13,7 @@ use crate::domain::decision::{Decision, Health, Next};
 use crate::domain::delivery::{Attempt, Binding};
 use crate::domain::error::Result;
 use crate::domain::ids::partition_of;
+use crate::domain::profile::PayloadKind;
 use crate::domain::time::{self, HOUR, Micros};
 use crate::metrics::Metrics;
 
@@ -31,7 +32,7 @@ pub struct Report {
     pub error: Option<String>,
 }
 
-/// An entry of `deliveries.attempt_log`: start, duration, address, status and error.
+/// An entry of `deliveries.attempt_log`: start, duration, address, status, error, and 1 if thin.
 #[derive(Serialize, Deserialize)]
 pub struct LogEntry(
     pub Micros,
@@ -39,6 +40,7 @@ pub struct LogEntry(
     pub Option<IpAddr>,
     pub Option<u16>,
     pub Option<String>,
+    pub u8,
 );
 
 impl Report {
@@ -74,6 +76,7 @@ impl Report {
             address,
             response_status,
             self.error.clone(),
+            (self.binding.as_ref()).map_or(0, |it| u8::from(it.payload == PayloadKind::Thin)),
         );
         let excerpt = match excerpt.is_empty() {
             true => Ok(String::new()),

@@ -223,7 +223,8 @@ impl Tx {
         if expired.is_empty() {
             return Ok(());
         }
-        self.announce_purge();
+        let endpoints = expired.iter().map(|(endpoint_seq, ..)| *endpoint_seq);
+        self.announce_purge(endpoints.collect()).await?;
         let letters = expired
             .into_iter()
             .map(|(endpoint_seq, seq, created_at, event_type)| {

@@ -15,6 +15,7 @@ use libsqlite3_sys::{
 
 const NAME: &CStr = c"outhook";
 const PAGE_BYTES: usize = 4096;
+const HEADER_BYTES: usize = 100;
 
 /// The methods of SQLite's own files, and the same with [`write`] in front.
 static METHODS: OnceLock<(sqlite3_io_methods, sqlite3_io_methods)> = OnceLock::new();
@@ -71,15 +72,17 @@ unsafe extern "C" fn write(
     offset: i64,
 ) -> c_int {
     let (own, _) = METHODS.get().expect("the file was opened");
-    let (write, measure) = own.xWrite.zip(own.xFileSize).expect("a file has these");
-    let mut size = 0;
+    let (write, read) = own.xWrite.zip(own.xRead).expect("a file has these");
+    let mut header = [0u8; HEADER_BYTES];
     // SAFETY: the arguments are SQLite's, so `bytes` points to `length` bytes.
     unsafe {
-        if length as usize != PAGE_BYTES || measure(file, &mut size) != SQLITE_OK {
+        if length as usize != PAGE_BYTES
+            || read(file, header.as_mut_ptr().cast(), HEADER_BYTES as c_int, 0) != SQLITE_OK
+        {
             return write(file, bytes, length, offset);
         }
         let mut page = *bytes.cast::<[u8; PAGE_BYTES]>();
-        if let Some(unused) = unused_middle(&page, size as u64 / PAGE_BYTES as u64) {
+        if let Some(unused) = unused_middle(&page, &header) {
             page[unused].fill(0);
         }
         write(file, page.as_ptr().cast(), length, offset)
@@ -87,44 +90,46 @@ unsafe extern "C" fn write(
 }
 
 /// What lies between a b-tree page's cell pointers and its cells (sqlite.org/fileformat.html).
-fn unused_middle(page: &[u8; PAGE_BYTES], pages_in_file: u64) -> Option<Range<usize>> {
+fn unused_middle(page: &[u8; PAGE_BYTES], file: &[u8; HEADER_BYTES]) -> Option<Range<usize>> {
+    let long_at = |at: usize| u32::from_be_bytes(std::array::from_fn(|byte| file[at + byte]));
+    // Other pages must not pass for a b-tree's. Those of overflow and the free list start with a
+    // page number, which looks like one's header only beyond 128 GiB. Those of `auto_vacuum`
+    // always can, should someone have turned that on.
+    let (pages, has_auto_vacuum) = (long_at(28), long_at(52) != 0);
+    if pages >= 1 << 24 || has_auto_vacuum {
+        return None;
+    }
     let header = match page[0] {
         2 | 5 => 12,
         10 | 13 => 8,
         _ => return None,
     };
-    // Overflow and free-list pages start with a page number instead. Read as one, a b-tree's
-    // header is beyond 128 GiB; a file that comes near that many pages is left alone.
-    let as_page_number = u32::from_be_bytes([page[0], page[1], page[2], page[3]]);
-    let number_at = |at: usize| usize::from(u16::from_be_bytes([page[at], page[at + 1]]));
-    let middle = header + 2 * number_at(3)..number_at(5);
-    let is_btree = u64::from(as_page_number) > 2 * pages_in_file;
-    (is_btree && middle.start <= middle.end && middle.end <= PAGE_BYTES).then_some(middle)
+    let short_at = |at: usize| usize::from(u16::from_be_bytes([page[at], page[at + 1]]));
+    let middle = header + 2 * short_at(3)..short_at(5);
+    (middle.start <= middle.end && middle.end <= PAGE_BYTES).then_some(middle)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn page(head: [u8; 7]) -> [u8; PAGE_BYTES] {
-        let mut page = [0xaa; PAGE_BYTES];
+    fn middle(head: [u8; 7], pages: u32, auto_vacuum: u8) -> Option<Range<usize>> {
+        let (mut page, mut file) = ([0xaa; PAGE_BYTES], [0; HEADER_BYTES]);
         page[..7].copy_from_slice(&head);
-        page
+        file[28..32].copy_from_slice(&pages.to_be_bytes());
+        file[55] = auto_vacuum;
+        unused_middle(&page, &file)
     }
 
     #[test]
     fn only_what_can_be_nothing_but_a_btree_page_is_touched() {
-        assert_eq!(
-            unused_middle(&page([13, 0, 0, 0, 3, 15, 0]), 1000),
-            Some(14..3840)
-        );
-        assert_eq!(
-            unused_middle(&page([2, 0, 0, 0, 3, 15, 0]), 1000),
-            Some(18..3840)
-        );
-        assert_eq!(unused_middle(&page([2, 0, 0, 0, 3, 15, 0]), 1 << 24), None);
-        assert_eq!(unused_middle(&page([0, 0, 1, 0, 3, 15, 0]), 1000), None);
-        assert_eq!(unused_middle(&page(*b"SQLite "), 1000), None);
-        assert_eq!(unused_middle(&page([13, 0, 0, 0, 3, 17, 0]), 1000), None);
+        let (leaf, interior) = ([13, 0, 0, 0, 3, 15, 0], [2, 0, 0, 0, 3, 15, 0]);
+        assert_eq!(middle(leaf, 1000, 0), Some(14..3840));
+        assert_eq!(middle(interior, 1000, 0), Some(18..3840));
+        assert_eq!(middle(interior, 1 << 24, 0), None);
+        assert_eq!(middle(interior, 1000, 3), None);
+        assert_eq!(middle([0, 0, 1, 0, 3, 15, 0], 1000, 0), None);
+        assert_eq!(middle(*b"SQLite ", 1000, 0), None);
+        assert_eq!(middle([13, 0, 0, 0, 3, 17, 0], 1000, 0), None);
     }
 }

@@ -20,8 +20,6 @@ pub enum Notice {
     Changed(Arc<Endpoint>),
     /// The reports on these deliveries of this endpoint are on disk.
     Stored(i64, Vec<i64>),
-    /// Queued deliveries lost their payload; cached ones must be read again.
-    Purged,
     SigningKeys(Vec<ServerKey>),
     /// This node now sends for these partitions, in which these endpoints have work.
     Gained(Vec<Claim>, Vec<Arc<Endpoint>>),
@@ -35,7 +33,6 @@ pub struct Counters {
     pub last_delivery: i64,
     pub last_audit: i64,
     pub keys_version: i64,
-    pub purge_version: i64,
     pub clock: Micros,
 }
 
@@ -128,21 +125,14 @@ impl Tx {
         let counters = self.memory.counters;
         let update = sql!(
             "UPDATE counters SET version = $1, last_event = $2, last_delivery = $3,
-                 last_audit = $4, keys_version = $5, purge_version = $6, clock = $7",
+                 last_audit = $4, keys_version = $5, clock = $6",
             counters.version,
             counters.last_event,
             counters.last_delivery,
             counters.last_audit,
             counters.keys_version,
-            counters.purge_version,
             counters.clock,
         );
         self.conn.defer(update).await
-    }
-
-    /// Tells every actor on every node to drop the payloads that it has cached.
-    pub(super) fn announce_purge(&mut self) {
-        self.memory.counters.purge_version = self.next_version();
-        self.notices.push(Notice::Purged);
     }
 }

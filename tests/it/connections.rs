@@ -92,6 +92,25 @@ fn credentials_in_the_url_are_sent_as_basic_auth_and_shown_nowhere() {
 }
 
 #[test]
+fn masked_credentials_are_kept_for_a_new_path_and_never_follow_to_another_place() {
+    let (server, receiver, elsewhere) = (Server::start(), Receiver::ok(), Receiver::ok());
+    let endpoint = server.register(&receiver.url_on("ada:hunter%402@127.0.0.1"), json!({}));
+    let moved = server.put(
+        &endpoint.path,
+        json!({"url": elsewhere.url_on("ada:****@127.0.0.1")}),
+    );
+    moved.error_naming(400, "WEBHOOK_VALIDATION", "masked");
+
+    server.update(
+        &endpoint,
+        json!({"url": text(&endpoint.data["url"]) + "/v2"}),
+    );
+    let request = receiver.wait_for_event(&server.publish(EVENT, json!({})));
+    assert_eq!(request.target, "/hook/v2");
+    assert_eq!(request.header("authorization"), "Basic YWRhOmh1bnRlckAy");
+}
+
+#[test]
 fn the_host_name_stays_in_the_host_header_and_in_tls() {
     let authority = Authority::new();
     let identity = authority.issue(&[NAME]);

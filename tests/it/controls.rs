@@ -244,6 +244,7 @@ fn a_bad_control_is_refused_by_name_on_create_and_on_update() {
         ("filter", json!({"extra..plan": ["pro"]})),
         ("filter", json!({"": ["pro"]})),
         ("filter", json!(["plan"])),
+        ("filter", json!({"id": [1.8446744073709552e19]})),
         ("rate_limit", json!(-1)),
         ("rate_limit", json!("fast")),
         ("ordered", json!("sometimes")),

@@ -167,6 +167,8 @@ fn a_search_reads_a_bounded_number_of_events_a_call_and_its_cursor_reaches_the_r
     assert_eq!(page["items"], json!([]));
     assert!(page["next_cursor"].is_string());
     assert_eq!(search(&server, "data.user=needle"), [needle]);
+    let skipping = server.get(&format!("{EVENTS}?data.user=needle&offset=1"));
+    skipping.error_naming(400, "EVENT_VALIDATION", "cursor");
 }
 
 #[test]

@@ -17,7 +17,10 @@ fn with_open_files(limit: u32) -> Server {
 fn register_many(api: &Api, count: usize, receiver: &Receiver) {
     in_parallel(10, |_| {
         for _ in 0..count / 10 {
-            api.register(&receiver.url(), json!({"timeout_seconds": 60}));
+            api.register(
+                &receiver.url(),
+                json!({"events": [EVENT], "timeout_seconds": 60}),
+            );
         }
     });
 }
@@ -76,4 +79,68 @@ fn two_thousand_endpoints_share_1024_open_files_without_spending_an_attempt() {
         assert_eq!(delivery["attempts"], 1, "{delivery}");
     }
     assert_eq!(receiver.count(), 4000);
+}
+
+#[test]
+fn an_endpoint_that_answers_keeps_its_concurrency_while_hanging_ones_fill_their_half() {
+    let (hanging, gate) = (Receiver::start(|_| Reply::Hang), Gate::default());
+    let held = gate.clone();
+    let healthy = Receiver::start(move |request| {
+        if request.index > 0 {
+            held.wait();
+        }
+        Reply::status(200)
+    });
+    let server = with_open_files(256);
+    register_many(&server, 100, &hanging);
+    server.register(
+        &healthy.url(),
+        json!({"events": ["plan.created"], "timeout_seconds": 60}),
+    );
+    server.wait_for_delivery(&server.publish("plan.created", json!({})), "success");
+    server.publish(EVENT, json!({}));
+    hanging.wait_for(50);
+
+    server.publish_many("plan.created", 16);
+    healthy.wait_for(17);
+    assert!(!server.has_delivery("status=failed"));
+    gate.open();
+}
+
+#[test]
+fn a_new_endpoint_gets_its_turn_while_busy_ones_want_every_socket() {
+    let slow = Receiver::start(|_| {
+        sleep(Duration::from_millis(200));
+        Reply::status(200)
+    });
+    let (server, newcomer) = (with_open_files(128), Receiver::ok());
+    register_many(&server, 100, &slow);
+    server.publish_many(EVENT, 300);
+    slow.wait_for(300);
+
+    server.register(&newcomer.url(), json!({"events": ["plan.created"]}));
+    newcomer.wait_for_event(&server.publish("plan.created", json!({})));
+    assert!(slow.count() < 15_000, "it waited for the others' queues");
+}
+
+#[test]
+fn one_endpoints_large_payloads_leave_room_for_anothers() {
+    let answers_once = || {
+        Receiver::start(|request| match request.index {
+            0 => Reply::status(200),
+            _ => Reply::Hang,
+        })
+    };
+    let (server, greedy, other) = (Server::start(), answers_once(), answers_once());
+    let fields = |event| json!({"events": [event], "max_in_flight": 64, "timeout_seconds": 60});
+    let large = json!("x".repeat(1_000_000));
+    for (receiver, event) in [(&greedy, EVENT), (&other, "plan.created")] {
+        server.register(&receiver.url(), fields(event));
+        server.wait_for_delivery(&server.publish(event, json!({})), "success");
+    }
+    for _ in 0..36 {
+        server.publish(EVENT, large.clone());
+    }
+    other.wait_for_event(&server.publish("plan.created", large));
+    assert!(!server.has_delivery("status=failed"));
 }

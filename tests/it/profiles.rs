@@ -102,6 +102,11 @@ fn a_retry_has_the_same_body_under_a_fresh_signature_even_after_the_payload_sett
     assert_eq!(second.text(), first.text());
     assert!(second.header("webhook-timestamp") > first.header("webhook-timestamp"));
     assert!(second.has_v1_from(&endpoint.secret));
+    let delivery = server.wait_for_delivery(first.event_id(), "success");
+    assert_eq!(
+        server.delivery(&text(&delivery["delivery_id"]))["payload"],
+        first.json()
+    );
     assert_eq!(next_request(&server, &receiver).json().get("data"), None);
 }
 

@@ -101,6 +101,27 @@ fn a_success_or_enabling_again_resets_the_failure_clock_and_a_restart_does_not()
 }
 
 #[test]
+fn time_spent_paused_or_muted_is_not_time_spent_failing() {
+    let server = Server::builder().set("disable_after", "1s").start();
+    let receiver = Receiver::answering(500);
+    let fields = json!({"profile": "standard", "retry_schedule": []});
+    let endpoint = server.register(&receiver.url(), fields);
+    server.wait_for_attempts(&publish(&server), 1);
+
+    for is_mute in [false, true] {
+        let silence = match is_mute {
+            true => json!({"muted_until": time_in(1.1)}),
+            false => json!({"paused": true}),
+        };
+        server.update(&endpoint, silence);
+        std::thread::sleep(Duration::from_millis(1200));
+        server.update(&endpoint, json!({"paused": false}));
+        server.wait_for_attempts(&publish(&server), 1);
+        assert_eq!(server.endpoint(&endpoint)["enabled"], true);
+    }
+}
+
+#[test]
 fn retry_after_as_seconds_or_a_date_delays_the_retry() {
     let server = Server::start();
     let receivers = [false, true, false].map(|as_date| {

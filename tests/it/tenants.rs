@@ -43,6 +43,10 @@ fn a_bad_key_is_refused_by_field() {
     let before = server.list(API_KEYS);
     for (body, field) in [
         (json!({"scope": "read"}), "name"),
+        (
+            json!({"name": "a", "scope": "admin", "tenant": ""}),
+            "tenant",
+        ),
         (json!({"name": "a"}), "scope"),
         (json!({"name": "a", "scope": "root"}), "scope"),
         (
@@ -226,4 +230,35 @@ fn the_hourly_write_limit_counts_a_tenants_keys_together_and_only_real_changes()
     }
     let rival = server.with_new_key("admin", Some("rival"));
     rival.register(&receiver.url(), json!({}));
+}
+
+#[test]
+fn a_tenant_cannot_forge_an_alert_for_the_operator() {
+    let server = Server::start();
+    let (tenant, alert) = (
+        server.with_new_key("publish", Some("acme")),
+        "webhook.endpoint_disabled",
+    );
+    let event = tenant.post(EVENTS, json!({"event": alert, "data": {}}));
+    event.error_naming(400, "EVENT_VALIDATION", alert);
+    let row = tenant.post(
+        "/api/v1/audit-logs",
+        json!({"action": alert, "actor": "client"}),
+    );
+    assert_eq!(row.data(201)["event_id"], Value::Null);
+}
+
+#[test]
+fn a_tenant_at_either_limit_cannot_have_test_events_sent() {
+    for (limit, status) in [
+        ("max_endpoints_per_tenant", 400),
+        ("tenant_hourly_write_limit", 429),
+    ] {
+        let builder = Server::builder().set("tenant_allow_networks", "127.0.0.0/8");
+        let (server, receiver) = (builder.set(limit, 1).start(), Receiver::ok());
+        let tenant = server.with_new_key("admin", Some("acme"));
+        tenant.register(&receiver.url(), json!({"profile": "hadi"}));
+        let refused = tenant.try_register(&receiver.url(), json!({"profile": "hadi"}));
+        assert_eq!((refused.status, receiver.count()), (status, 1), "{limit}");
+    }
 }

@@ -69,6 +69,8 @@ fn posting_a_known_name_rewords_it_for_good() {
         ["Yeni paket açıldı."]
     );
     server.restart();
+    let repeated = server.post(CATALOG, json!({"name": "plan.created"}));
+    assert_eq!(repeated.data(201)["description"], "Yeni paket açıldı.");
     assert_eq!(
         descriptions_of(&server, "plan.created"),
         ["Yeni paket açıldı."]

@@ -211,3 +211,16 @@ fn nodes_refuse_writes_while_postgresql_is_away_and_carry_on_when_it_is_back() {
     wait_for_even_shares(&nodes[0], 3);
     load.assert_delivered(&nodes[0], Vec::dedup);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_first_node_back_after_an_outage_gives_the_others_time_before_it_takes_over() {
+    let mut nodes = three_nodes(builder());
+    nodes[1..].iter_mut().for_each(Server::kill);
+    nodes[0].execute("UPDATE nodes SET lease_until = 1");
+
+    wait_until("the others' leases to be extended", || {
+        nodes[0].execute("UPDATE nodes SET leaving = leaving WHERE lease_until > 1") == 3
+    });
+    wait_for_even_shares(&nodes[0], 1);
+}
