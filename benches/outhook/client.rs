@@ -25,8 +25,8 @@ impl EventId {
     }
 
     pub fn all_in(answer: &str) -> impl Iterator<Item = Result<Self>> {
-        let starts = answer.match_indices("evt_");
-        starts.map(|(at, _)| Self::parse(&answer[at..]))
+        let starts = answer.match_indices(r#""id":"evt_"#);
+        starts.map(|(at, field)| Self::parse(&answer[at + field.len() - "evt_".len()..]))
     }
 }
 

@@ -5,10 +5,11 @@ CREATE TABLE counters (
     last_event      BIGINT NOT NULL,
     last_delivery   BIGINT NOT NULL,
     last_audit      BIGINT NOT NULL,
+    last_nonces     BIGINT NOT NULL,
     keys_version    BIGINT NOT NULL, -- the version at which the signing keys last changed
     clock           BIGINT NOT NULL
 );
-INSERT INTO counters VALUES (0, 0, 0, 0, 0, 0);
+INSERT INTO counters VALUES (0, 0, 0, 0, 0, 0, 0);
 
 CREATE TABLE event_types (
     seq             BIGINT PRIMARY KEY,
@@ -160,19 +161,23 @@ CREATE TABLE signing_keys (
     expires_at      BIGINT
 );
 
+-- One row for each commit that spent any.
 CREATE TABLE nonces (
-    hash            BIGINT PRIMARY KEY,
+    seq             BIGINT PRIMARY KEY,
+    hashes          BYTEA NOT NULL, -- eight bytes each
     expires_at      BIGINT NOT NULL
 );
 CREATE INDEX nonces_by_expiry ON nonces (expires_at);
 
 CREATE TABLE idempotency_records (
-    hash            TEXT NOT NULL PRIMARY KEY,
+    slot            BIGINT NOT NULL, -- half of the hash, which keeps the index small
+    hash            TEXT NOT NULL,
     fingerprint     TEXT NOT NULL,
     status          BIGINT NOT NULL,
     sealed          BYTEA NOT NULL,
     expires_at      BIGINT NOT NULL
 );
+CREATE INDEX idempotency_by_slot ON idempotency_records (slot);
 CREATE INDEX idempotency_by_expiry ON idempotency_records (expires_at);
 
 CREATE TABLE tenant_writes (

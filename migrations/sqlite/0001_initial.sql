@@ -5,10 +5,11 @@ CREATE TABLE counters (
     last_event      INTEGER NOT NULL,
     last_delivery   INTEGER NOT NULL,
     last_audit      INTEGER NOT NULL,
+    last_nonces     INTEGER NOT NULL,
     keys_version    INTEGER NOT NULL, -- the version at which the signing keys last changed
     clock           INTEGER NOT NULL
 );
-INSERT INTO counters VALUES (0, 0, 0, 0, 0, 0);
+INSERT INTO counters VALUES (0, 0, 0, 0, 0, 0, 0);
 
 CREATE TABLE event_types (
     seq             INTEGER PRIMARY KEY,
@@ -160,19 +161,23 @@ CREATE TABLE signing_keys (
     expires_at      INTEGER
 );
 
+-- One row for each commit that spent any.
 CREATE TABLE nonces (
-    hash            INTEGER PRIMARY KEY,
+    seq             INTEGER PRIMARY KEY,
+    hashes          BLOB NOT NULL, -- eight bytes each
     expires_at      INTEGER NOT NULL
 );
 CREATE INDEX nonces_by_expiry ON nonces (expires_at);
 
 CREATE TABLE idempotency_records (
-    hash            TEXT NOT NULL PRIMARY KEY,
+    slot            INTEGER NOT NULL, -- half of the hash, which keeps the index small
+    hash            TEXT NOT NULL,
     fingerprint     TEXT NOT NULL,
     status          INTEGER NOT NULL,
     sealed          BLOB NOT NULL,
     expires_at      INTEGER NOT NULL
 );
+CREATE INDEX idempotency_by_slot ON idempotency_records (slot);
 CREATE INDEX idempotency_by_expiry ON idempotency_records (expires_at);
 
 CREATE TABLE tenant_writes (

@@ -1,48 +1,20 @@
 //! Who sent a request: a signed one, or one with a bearer secret.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use actix_web::http::Method;
 use actix_web::{HttpRequest, web};
 use aws_lc_rs::constant_time::verify_slices_are_equal;
-use parking_lot::Mutex;
 use secrecy::ExposeSecret;
 
 use super::Api;
 use super::body::{Body, Limit, discard};
 use crate::domain::access::Caller;
 use crate::domain::error::{Code, Error, Result};
-use crate::domain::receipt::{CLOCK_TOLERANCE_SECONDS, NONCE_LIFE, Receipt, digest, nonce_reused};
-use crate::domain::time::{self, Micros, SECOND};
+use crate::domain::receipt::{CLOCK_TOLERANCE_SECONDS, Receipt, digest, nonce_reused};
+use crate::domain::time::{self, SECOND};
 use crate::signing::request_signature;
 use crate::store::ApiKey;
-
-/// The nonces of reads, which are not worth a write to disk. Each is kept for one to two lives.
-#[derive(Default)]
-pub struct ReadNonces(Mutex<Generations>);
-
-#[derive(Default)]
-struct Generations {
-    newer: HashSet<i64>,
-    older: HashSet<i64>,
-    turned_at: Micros,
-}
-
-impl ReadNonces {
-    fn is_new(&self, nonce: i64, remember: bool) -> bool {
-        let (mut nonces, now) = (self.0.lock(), time::now());
-        if now - nonces.turned_at > NONCE_LIFE {
-            nonces.older = std::mem::take(&mut nonces.newer);
-            nonces.turned_at = now;
-        }
-        let is_new = !nonces.older.contains(&nonce) && !nonces.newer.contains(&nonce);
-        if is_new && remember {
-            nonces.newer.insert(nonce);
-        }
-        is_new
-    }
-}
 
 struct Signed<'a> {
     timestamp: &'a str,
@@ -170,10 +142,12 @@ impl Api {
         if let Some(signed) = &signed {
             signed.verify(request, &key, &body.bytes)?;
             let nonce = digest(&[key.id.as_bytes(), signed.nonce.as_bytes()]) as i64;
-            if !self
-                .read_nonces
-                .is_new(nonce, request.method() == Method::GET)
-            {
+            let nonces = &self.service.store().nonces;
+            let is_new = match *request.method() {
+                Method::GET => nonces.spend(nonce),
+                _ => !nonces.is_spent(nonce),
+            };
+            if !is_new {
                 return Err(nonce_reused());
             }
             receipt.nonce = Some(nonce);

@@ -11,7 +11,7 @@ use super::route::Route;
 use super::{Api, answer};
 use crate::domain::access::Caller;
 use crate::domain::error::{Code, Error, Result};
-use crate::domain::receipt::{IdempotencyKey, digest, in_progress, nonce_reused};
+use crate::domain::receipt::{IdempotencyKey, digest, in_progress};
 
 pub async fn serve(
     api: web::Data<Api>,
@@ -52,14 +52,6 @@ impl Api {
         caller: &mut Caller,
     ) -> Result<HttpResponse> {
         let store = self.service.store();
-        // Publishing leaves these checks to the writer, which makes them for many at once.
-        // Other operations may call a receiver before they write.
-        let looks_ahead = !route.publishes;
-        if let Some(nonce) = caller.receipt.nonce.filter(|_| looks_ahead)
-            && store.nonce_is_spent(nonce).await?
-        {
-            return Err(nonce_reused());
-        }
         (route.check_permission)(caller)?;
         let mut _running = None;
         if route.method != Method::GET {
@@ -69,7 +61,9 @@ impl Api {
                     return Err(in_progress());
                 }
                 _running = Some(Running(self, key.hash.clone()));
-                if looks_ahead {
+                // Publishing leaves this to the writer, which checks many at once.
+                // Other operations may call a receiver before they write.
+                if !route.publishes {
                     store.check_unanswered(&key).await?;
                 }
                 caller.receipt.key = Some(key);
@@ -113,14 +107,16 @@ impl Api {
             let cause = format!("Idempotency-Key: has {length} characters; use 8 to 64");
             return Err(Code::IDEMPOTENCY_KEY_INVALID.because(cause));
         }
-        let hex_digest = |parts: &[&[u8]]| format!("{:032x}", digest(parts));
+        let hash = digest(&[caller.key_id.as_bytes(), key.as_bytes()]);
+        let fingerprint = digest(&[
+            route.method.as_str().as_bytes(),
+            full_path(request).as_bytes(),
+            body,
+        ]);
         Ok(Some(IdempotencyKey {
-            hash: hex_digest(&[caller.key_id.as_bytes(), key.as_bytes()]),
-            fingerprint: hex_digest(&[
-                route.method.as_str().as_bytes(),
-                full_path(request).as_bytes(),
-                body,
-            ]),
+            hash: format!("{hash:032x}"),
+            slot: hash as i64,
+            fingerprint: format!("{fingerprint:032x}"),
             success: route.success,
         }))
     }

@@ -29,7 +29,6 @@ use route::Route;
 pub struct Api {
     service: Arc<Service>,
     body_budget: body::Budget,
-    read_nonces: auth::ReadNonces,
     /// Idempotency keys whose first request this process is still working on.
     running_keys: Mutex<HashSet<String>>,
     description: String,
@@ -37,12 +36,11 @@ pub struct Api {
 
 impl Api {
     pub fn new(service: Arc<Service>) -> Api {
-        let (body_budget, read_nonces, running_keys) = Default::default();
+        let (body_budget, running_keys) = Default::default();
         let description = openapi::describe(&routes::all()).to_string();
         Api {
             service,
             body_budget,
-            read_nonces,
             running_keys,
             description,
         }

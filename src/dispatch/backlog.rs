@@ -9,7 +9,7 @@ use crate::domain::time::{self, Micros};
 use crate::store::{Job, MemoryBudget, Store};
 
 const JOB_BYTES: usize = 2 * size_of::<Job>();
-const PAGE: usize = 256;
+const PAGE: usize = 128;
 
 pub struct Backlog {
     budget: Arc<MemoryBudget>,

@@ -62,6 +62,8 @@ pub struct Quota {
 pub struct IdempotencyKey {
     /// Of the API key and the header.
     pub hash: String,
+    /// Half of `hash`, by which its record is found.
+    pub slot: i64,
     /// Of method, path and body.
     pub fingerprint: String,
     /// How the route answers, so that the answer can be stored with the effect.

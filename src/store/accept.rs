@@ -163,7 +163,7 @@ impl Tx {
         }
     }
 
-    pub(super) async fn flush(&mut self) -> Result<()> {
+    pub(super) fn flush(&mut self) {
         let Staged {
             events,
             payloads,
@@ -184,15 +184,13 @@ impl Tx {
                  SELECT r.*, $2 FROM {rows}",
                 events,
                 now,
-            ))
-            .await?;
+            ));
             let rows = conn.rows("seq bigint, start integer, size integer");
             conn.defer(sql!(
                 "INSERT INTO payloads SELECT r.seq, substr($2, r.start, r.size) FROM {rows}",
                 payloads,
                 data,
-            ))
-            .await?;
+            ));
         }
         if !deliveries.is_empty() {
             let rows = conn.rows(
@@ -205,8 +203,7 @@ impl Tx {
                  SELECT r.*, $2 FROM {rows}",
                 deliveries,
                 now,
-            ))
-            .await?;
+            ));
         }
         if !audit_rows.is_empty() {
             let rows = conn.rows(
@@ -217,13 +214,11 @@ impl Tx {
                 "INSERT INTO audit_rows SELECT r.*, $2 FROM {rows}",
                 audit_rows,
                 now
-            ))
-            .await?;
+            ));
         }
         let queued = jobs
             .into_values()
             .map(|(endpoint, jobs)| Notice::Queued(endpoint, jobs));
         self.notices.extend(queued);
-        Ok(())
     }
 }

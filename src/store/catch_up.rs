@@ -20,6 +20,9 @@ impl Tx {
             let keys = read_signing_keys(&mut self.conn, &self.store.vault).await?;
             self.notices.push(Notice::SigningKeys(keys));
         }
+        if stored.last_nonces > known.last_nonces {
+            self.load_nonces_since(known.last_nonces).await?;
+        }
         if is_loaded && stored.last_delivery > known.last_delivery {
             let served = sql!(
                 "SELECT DISTINCT endpoint_seq + 0 FROM deliveries WHERE seq > $1 AND seq <= $2",
@@ -59,8 +62,9 @@ impl Tx {
         let event = last("last_event", "events");
         let delivery = last("last_delivery", "deliveries");
         let audit = last("last_audit", "audit_rows");
+        let nonces = last("last_nonces", "nonces");
         let counters = sql!(
-            "SELECT version, {event}, {delivery}, {audit}, keys_version, clock
+            "SELECT version, {event}, {delivery}, {audit}, {nonces}, keys_version, clock
              FROM counters"
         );
         self.conn.one(counters).await

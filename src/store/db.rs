@@ -1,5 +1,7 @@
 //! One way to run a statement on either database.
 
+use std::mem::take;
+
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
@@ -69,7 +71,7 @@ impl Sql {
     }
 
     /// Appends another statement, and renumbers its placeholders to follow these.
-    fn then(&mut self, next: Sql) {
+    fn append(&mut self, next: Sql) {
         let mut pieces = next.text.split('$');
         self.text.extend(pieces.next());
         for piece in pieces {
@@ -81,8 +83,30 @@ impl Sql {
             }
             self.text.push_str(rest);
         }
-        self.text.push(';');
         self.values.extend(next.values);
+    }
+
+    /// For SQLite, which runs them in order and stops at the first that fails.
+    fn one_after_another(statements: impl IntoIterator<Item = Sql>) -> Sql {
+        let mut all = Sql::default();
+        for statement in statements {
+            all.append(statement);
+            all.push(";");
+        }
+        all
+    }
+
+    /// For PostgreSQL, which takes values for only one statement at a time.
+    fn side_by_side(statements: Vec<Sql>) -> Sql {
+        let mut all = Sql::default();
+        for (number, statement) in statements.into_iter().enumerate() {
+            let lead = if number == 0 { "WITH" } else { "," };
+            all.push(&format!("{lead} write_{number} AS ("));
+            all.append(statement);
+            all.push(")");
+        }
+        all.push("SELECT");
+        all
     }
 
     /// Adds `AND column = value` if there is a value.
@@ -112,8 +136,8 @@ pub enum Pool {
 impl Pool {
     pub async fn acquire(&self) -> Result<Conn> {
         Ok(match self {
-            Pool::Sqlite(pool) => Conn::Sqlite(pool.acquire().await?, Sql::default()),
-            Pool::Postgres(pool) => Conn::Postgres(pool.acquire().await?),
+            Pool::Sqlite(pool) => Conn::Sqlite(pool.acquire().await?, Vec::new()),
+            Pool::Postgres(pool) => Conn::Postgres(pool.acquire().await?, Vec::new()),
         })
     }
 
@@ -125,10 +149,10 @@ impl Pool {
     }
 }
 
+/// A connection, and the statements that were deferred on it.
 pub enum Conn {
-    /// With the statements that were deferred.
-    Sqlite(PoolConnection<Sqlite>, Sql),
-    Postgres(PoolConnection<Postgres>),
+    Sqlite(PoolConnection<Sqlite>, Vec<Sql>),
+    Postgres(PoolConnection<Postgres>, Vec<Sql>),
 }
 
 /// The same code for both variants, which have different types.
@@ -136,7 +160,7 @@ macro_rules! on_either {
     ($self:ident, |$conn:ident| $body:expr) => {
         match $self {
             Conn::Sqlite($conn, _) => $body,
-            Conn::Postgres($conn) => $body,
+            Conn::Postgres($conn, _) => $body,
         }
     };
 }
@@ -156,7 +180,7 @@ macro_rules! bound {
 
 impl Conn {
     pub fn is_postgres(&self) -> bool {
-        matches!(self, Conn::Postgres(_))
+        matches!(self, Conn::Postgres(..))
     }
 
     /// Names the index for SQLite, which has no statistics to choose by.
@@ -177,36 +201,41 @@ impl Conn {
         }
     }
 
-    /// Runs a statement that gives no rows, at the latest before the next one whose result is
-    /// needed. Each call to SQLite waits for two threads to wake, so a commit makes few calls.
-    pub async fn defer(&mut self, sql: Sql) -> Result<()> {
-        match self {
-            Conn::Sqlite(_, deferred) => deferred.then(sql),
-            Conn::Postgres(_) if sql.values.is_empty() => self.script(sql.text).await?,
-            Conn::Postgres(_) => drop(self.run(sql).await?),
+    fn deferred(&mut self) -> &mut Vec<Sql> {
+        let (Conn::Sqlite(_, deferred) | Conn::Postgres(_, deferred)) = self;
+        deferred
+    }
+
+    /// Holds a write back until the next statement that is not deferred, since a round trip costs
+    /// more than most writes. Those that are held together must not touch each other's rows.
+    pub fn defer(&mut self, sql: Sql) {
+        self.deferred().push(sql);
+    }
+
+    /// Begins or ends a transaction or a savepoint. On SQLite that too is deferred.
+    pub async fn control(&mut self, statement: impl Into<String>) -> Result<()> {
+        if self.is_postgres() {
+            return self.script(statement).await;
         }
+        self.defer(Sql::new(statement.into(), Vec::new()));
         Ok(())
     }
 
-    /// SQLite stops at the first statement that fails.
     pub async fn run_deferred(&mut self) -> Result<()> {
-        if let Conn::Sqlite(conn, deferred) = self
-            && !deferred.text.is_empty()
-        {
-            let sql = std::mem::take(deferred);
-            bound!(sqlx::query, sql).execute(&mut **conn).await?;
-        }
-        Ok(())
+        let sql = match take(self.deferred()) {
+            none if none.is_empty() => return Ok(()),
+            writes if self.is_postgres() => Sql::side_by_side(writes),
+            writes => Sql::one_after_another(writes),
+        };
+        self.execute(sql).await.map(drop)
     }
 
     /// Ends a failed transaction, and gives the connection back if it can be used again.
     pub async fn abort(mut self) -> Option<Conn> {
-        match &mut self {
-            Conn::Sqlite(_, deferred) => *deferred = Sql::default(),
-            Conn::Postgres(conn) => {
-                conn.close_on_drop();
-                return None;
-            }
+        self.deferred().clear();
+        if let Conn::Postgres(conn, _) = &mut self {
+            conn.close_on_drop();
+            return None;
         }
         // This fails if the error has already ended the transaction.
         drop(self.script("ROLLBACK").await);
@@ -216,6 +245,10 @@ impl Conn {
     /// Runs a statement and counts the rows that it changed.
     pub async fn run(&mut self, sql: Sql) -> Result<i64> {
         self.run_deferred().await?;
+        self.execute(sql).await
+    }
+
+    async fn execute(&mut self, sql: Sql) -> Result<i64> {
         let changed = on_either!(self, |conn| {
             bound!(sqlx::query, sql)
                 .execute(&mut **conn)
@@ -234,11 +267,11 @@ impl Conn {
     }
 
     pub async fn all<T: Record>(&mut self, mut sql: Sql) -> Result<Vec<T>> {
-        if let Conn::Sqlite(_, deferred) = self
-            && !deferred.text.is_empty()
-        {
-            deferred.then(sql);
-            sql = std::mem::take(deferred);
+        match self {
+            Conn::Sqlite(_, deferred) if !deferred.is_empty() => {
+                sql = Sql::one_after_another(deferred.drain(..).chain([sql]));
+            }
+            _ => self.run_deferred().await?,
         }
         Ok(on_either!(self, |conn| bound!(sqlx::query_as, sql)
             .fetch_all(&mut **conn)

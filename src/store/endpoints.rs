@@ -147,7 +147,7 @@ impl Tx {
                 version,
                 routing
             );
-            self.conn.defer(insert).await?;
+            self.conn.defer(insert);
         }
         let endpoint = Arc::new(endpoint);
         let replaced = self.memory.index.set(endpoint.seq, Some(endpoint.clone()));
@@ -163,7 +163,6 @@ impl Tx {
                 let mut endpoint = Endpoint::clone(&endpoint);
                 endpoint.purges += 1;
                 self.save_endpoint(endpoint).await?;
-                self.conn.run_deferred().await?;
             }
         }
         Ok(())
@@ -186,12 +185,12 @@ impl Tx {
             serde_json::to_string(endpoint).expect("settings serialize"),
             self.store.vault.seal(&endpoint.id, &private),
         );
-        self.conn.defer(upsert).await
+        self.conn.run(upsert).await.map(drop)
     }
 
     /// Stores the cut-off first, so that the rest of a long queue is marked even after a crash.
     async fn cut_off(&mut self, endpoint: &Endpoint, error: String) -> Result<()> {
-        self.flush().await?;
+        self.flush();
         let upsert = sql!(
             "INSERT INTO cutoffs VALUES ($1, $2, $3)
              ON CONFLICT (endpoint_seq) DO UPDATE SET up_to = $2, error = $3",

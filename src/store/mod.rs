@@ -24,6 +24,7 @@ mod index;
 mod keys;
 mod listing;
 mod logins;
+mod nonces;
 mod open;
 mod overview;
 mod queue;
@@ -88,6 +89,7 @@ pub struct Store {
     node_id: Option<String>,
     known_types: catalog::KnownTypes,
     key_cache: keys::KeyCache,
+    pub nonces: nonces::Nonces,
     pub budget: Arc<MemoryBudget>,
     pub metrics: Metrics,
     _folder_lock: Option<std::fs::File>,

@@ -232,6 +232,7 @@ impl Store {
             node_id,
             known_types: Default::default(),
             key_cache: Default::default(),
+            nonces: Default::default(),
             budget: Default::default(),
             metrics: Default::default(),
             _folder_lock: folder_lock,

@@ -1,4 +1,4 @@
-//! Nonces, idempotency records and tenants' hourly allowances.
+//! Checking a write's receipt: its nonce, idempotency key and tenant's hourly allowance.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,9 +6,7 @@ use super::db::{Conn, damaged};
 use super::row_set::RowSet;
 use super::{Store, Tx};
 use crate::domain::error::{Code, Error, Result};
-use crate::domain::receipt::{
-    Answer, IdempotencyKey, NONCE_LIFE, Quota, Receipt, in_progress, nonce_reused,
-};
+use crate::domain::receipt::{Answer, IdempotencyKey, Quota, Receipt, in_progress, nonce_reused};
 use crate::domain::time::{self, DAY, HOUR, Micros, SECOND};
 use crate::signing::Vault;
 
@@ -24,6 +22,7 @@ impl Remembered {
         let sealed = vault.seal(&key.hash, &answer.body);
         let start = self.sealed.len() + 1;
         self.rows.push((
+            key.slot,
             &key.hash,
             &key.fingerprint,
             answer.status,
@@ -61,16 +60,16 @@ impl Earlier {
     }
 }
 
-async fn earlier_records(conn: &mut Conn, hashes: RowSet, now: Micros) -> Result<Vec<Earlier>> {
-    if hashes.is_empty() {
+async fn earlier_records(conn: &mut Conn, slots: RowSet, now: Micros) -> Result<Vec<Earlier>> {
+    if slots.is_empty() {
         return Ok(Vec::new());
     }
-    let rows = conn.rows("hash text");
+    let rows = conn.rows("slot bigint, hash text");
     conn.all(sql!(
         "SELECT i.hash, i.fingerprint, i.status, i.sealed
          FROM {rows} CROSS JOIN idempotency_records i
-         WHERE i.hash = r.hash AND i.expires_at + 0 > $2",
-        hashes,
+         WHERE i.slot = r.slot AND i.hash = r.hash AND i.expires_at + 0 > $2",
+        slots,
         now,
     ))
     .await
@@ -100,38 +99,36 @@ impl Store {
 
     /// Looks ahead of the writer, for operations that act outside the database first.
     pub async fn check_unanswered(&self, key: &IdempotencyKey) -> Result<()> {
-        let hashes = RowSet::from_iter([[&key.hash]]);
-        let earlier = earlier_records(&mut self.read().await?, hashes, time::now()).await?;
+        let slots = RowSet::from_iter([(key.slot, &key.hash)]);
+        let earlier = earlier_records(&mut self.read().await?, slots, time::now()).await?;
         earlier
             .first()
             .map_or(Ok(()), |earlier| Err(earlier.verdict(key, &self.vault)))
-    }
-
-    pub async fn nonce_is_spent(&self, nonce: i64) -> Result<bool> {
-        let found = sql!("SELECT hash FROM nonces WHERE hash = $1", nonce);
-        Ok(self.read().await?.number(found).await?.is_some())
     }
 }
 
 impl Tx {
     /// Spends the nonces, even of writes that are then refused, and says which writes may go on.
     pub(super) async fn check_receipts(&mut self, receipts: &[Receipt]) -> Result<Vec<Result<()>>> {
-        let mut spent = self.spend_nonces(receipts).await?;
-        let hashes = receipts
+        let slots = receipts
             .iter()
             .flat_map(|receipt| &receipt.key)
-            .map(|key| [&key.hash]);
+            .map(|key| (key.slot, &key.hash));
         let now = self.now();
-        let earlier = earlier_records(&mut self.conn, hashes.collect(), now).await?;
+        let earlier = earlier_records(&mut self.conn, slots.collect(), now).await?;
         let earlier: HashMap<_, _> = earlier
             .iter()
             .map(|record| (&record.hash, record))
             .collect();
-        let mut running = HashSet::new();
+        let (mut running, mut spent) = (HashSet::new(), Vec::new());
         let verdicts = receipts.iter().map(|receipt| {
-            if receipt.nonce.is_some_and(|nonce| !spent.insert(nonce)) {
+            if receipt
+                .nonce
+                .is_some_and(|nonce| !self.store.nonces.spend(nonce))
+            {
                 return Err(nonce_reused());
             }
+            spent.extend(receipt.nonce);
             let Some(key) = &receipt.key else {
                 return Ok(());
             };
@@ -141,53 +138,27 @@ impl Tx {
                 None => Err(in_progress()),
             }
         });
-        Ok(verdicts.collect())
+        let verdicts = verdicts.collect();
+        self.log_nonces(&spent);
+        Ok(verdicts)
     }
 
-    /// Gives those that were spent before.
-    async fn spend_nonces(&mut self, receipts: &[Receipt]) -> Result<HashSet<i64>> {
-        let nonces: Vec<_> = receipts
-            .iter()
-            .filter_map(|receipt| Some([receipt.nonce?]))
-            .collect();
-        if nonces.is_empty() {
-            return Ok(HashSet::new());
-        }
-        let rows = self.conn.rows("hash bigint");
-        let spent = sql!(
-            "SELECT n.hash FROM {rows} CROSS JOIN nonces n WHERE n.hash = r.hash",
-            RowSet::from_iter(&nonces),
-        );
-        let spent = self.conn.numbers(spent).await?;
-        let insert = sql!(
-            "INSERT INTO nonces SELECT r.hash, $2 FROM {rows} WHERE true ON CONFLICT DO NOTHING",
-            RowSet::from_iter(&nonces),
-            self.now() + NONCE_LIFE,
-        );
-        self.conn.defer(insert).await?;
-        Ok(spent.into_iter().collect())
-    }
-
-    pub(super) async fn remember(&mut self, answers: Remembered) -> Result<()> {
+    pub(super) fn remember(&mut self, answers: Remembered) {
         if answers.rows.is_empty() {
-            return Ok(());
+            return;
         }
-        let rows = self
-            .conn
-            .rows("hash text, fingerprint text, status bigint, start integer, size integer");
-        // A conflict is with an expired record that retention has not reached yet.
+        let rows = self.conn.rows(
+            "slot bigint, hash text, fingerprint text, status bigint, start integer, size integer",
+        );
         let insert = sql!(
             "INSERT INTO idempotency_records
-             SELECT r.hash, r.fingerprint, r.status, substr($2, r.start, r.size), $3
-             FROM {rows} WHERE true
-             ON CONFLICT (hash) DO UPDATE SET fingerprint = excluded.fingerprint,
-                 status = excluded.status, sealed = excluded.sealed,
-                 expires_at = excluded.expires_at",
+             SELECT r.slot, r.hash, r.fingerprint, r.status, substr($2, r.start, r.size), $3
+             FROM {rows}",
             answers.rows,
             answers.sealed,
             self.now() + DAY,
         );
-        self.conn.defer(insert).await
+        self.conn.defer(insert);
     }
 
     pub(super) async fn spend_quota(&mut self, receipt: &Receipt) -> Result<()> {
@@ -201,6 +172,7 @@ impl Tx {
             &quota.tenant,
             now + HOUR
         );
-        self.conn.defer(insert).await
+        self.conn.defer(insert);
+        Ok(())
     }
 }

@@ -128,10 +128,10 @@ impl Tx {
                 .is_none_or(|epochs| epochs[partition_of(report.endpoint_seq)] == report.epoch)
         };
         let mut reports: Vec<&Report> = all.iter().filter(is_current).collect();
-        self.store_tallies(&reports).await?;
+        self.store_tallies(&reports);
         reports.sort_by_key(|report| report.job.id.seq);
-        self.store_successes(&reports).await?;
-        self.store_failures(&reports).await?;
+        self.store_successes(&reports);
+        self.store_failures(&reports);
         self.follow_dead_letters(&reports).await?;
 
         let mut stored = HashMap::<i64, Vec<i64>>::new();
@@ -151,7 +151,7 @@ impl Tx {
 
     /// A success counts even if the delivery was dead-lettered while its request ran.
     /// Comparing attempts makes it harmless to store a report twice.
-    async fn store_successes(&mut self, reports: &[&Report]) -> Result<()> {
+    fn store_successes(&mut self, reports: &[&Report]) {
         let mut successes = RowSet::default();
         for report in reports.iter().filter(|report| report.succeeded()) {
             let (log, excerpt) = report.log_texts();
@@ -164,7 +164,7 @@ impl Tx {
             ));
         }
         if successes.is_empty() {
-            return Ok(());
+            return;
         }
         let rows = self
             .conn
@@ -176,11 +176,11 @@ impl Tx {
              FROM {rows} WHERE d.seq = r.seq AND d.attempts < r.attempts",
             successes,
         );
-        self.conn.defer(update).await
+        self.conn.defer(update);
     }
 
     /// A delivery that was dead-lettered meanwhile keeps that state and gains the attempt.
-    async fn store_failures(&mut self, reports: &[&Report]) -> Result<()> {
+    fn store_failures(&mut self, reports: &[&Report]) {
         let mut failures = RowSet::default();
         for report in reports {
             let Decision {
@@ -227,7 +227,7 @@ impl Tx {
             ));
         }
         if failures.is_empty() {
-            return Ok(());
+            return;
         }
         let rows = self.conn.rows(
             "seq bigint, earlier bigint, status bigint, attempts bigint, failed_lookups bigint,
@@ -245,10 +245,10 @@ impl Tx {
              FROM {rows} WHERE d.seq = r.seq AND d.attempts = r.earlier",
             failures,
         );
-        self.conn.defer(update).await
+        self.conn.defer(update);
     }
 
-    async fn store_tallies(&mut self, reports: &[&Report]) -> Result<()> {
+    fn store_tallies(&mut self, reports: &[&Report]) {
         let mut tallies = HashMap::<i64, Tally>::new();
         for report in reports {
             tallies.entry(report.endpoint_seq).or_default().add(report);
@@ -283,7 +283,7 @@ impl Tx {
                  failing_since = excluded.failing_since, hold_until = excluded.hold_until",
             health,
         );
-        self.conn.defer(upsert).await?;
+        self.conn.defer(upsert);
         let rows = self
             .conn
             .rows("seq bigint, good bigint, bad bigint, total bigint, most bigint");
@@ -298,7 +298,7 @@ impl Tx {
             hours,
             self.now() / HOUR,
         );
-        self.conn.defer(upsert).await
+        self.conn.defer(upsert);
     }
 
     async fn follow_dead_letters(&mut self, reports: &[&Report]) -> Result<()> {

@@ -40,8 +40,8 @@ impl Store {
                 "hour",
                 history_cutoff / HOUR,
             ),
-            ("nonces", "hash", "expires_at", now),
-            ("idempotency_records", "hash", "expires_at", now),
+            ("nonces", "seq", "expires_at", now),
+            ("idempotency_records", "slot", "expires_at", now),
             ("tenant_writes", "tenant, expires_at", "expires_at", now),
             ("panel_tokens", "hash", "expires_at", now),
             ("signing_keys", "seq", "expires_at", now),
@@ -69,7 +69,7 @@ impl Store {
         }
         let step = async move |tx: &mut Tx| {
             let delete = sql!(
-                "DELETE FROM {table} WHERE ({key}) IN
+                "DELETE FROM {table} WHERE {column} + 0 < $1 AND ({key}) IN
                      (SELECT {key} FROM {table} WHERE {column} < $1 LIMIT {STEP})",
                 limit,
             );

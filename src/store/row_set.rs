@@ -42,12 +42,12 @@ impl Conn {
             let (name, kind) = column.trim().split_once(' ').expect("a name and a type");
             match self {
                 Conn::Sqlite(..) => format!("value ->> '$[{position}]' AS {name}"),
-                Conn::Postgres(_) => format!("(value ->> {position})::{kind} AS {name}"),
+                Conn::Postgres(..) => format!("(value ->> {position})::{kind} AS {name}"),
             }
         });
         let source = match self {
             Conn::Sqlite(..) => "jsonb_each($1)",
-            Conn::Postgres(_) => "jsonb_array_elements($1::jsonb)",
+            Conn::Postgres(..) => "jsonb_array_elements($1::jsonb)",
         };
         format!(
             "(SELECT {} FROM {source}) AS r",

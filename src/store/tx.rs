@@ -7,7 +7,6 @@ use super::db::Conn;
 use super::index::Index;
 use super::{Claim, Job, Store};
 use crate::domain::endpoint::Endpoint;
-use crate::domain::error::Result;
 use crate::domain::time::Micros;
 use crate::signing::ServerKey;
 
@@ -32,6 +31,7 @@ pub struct Counters {
     pub last_event: i64,
     pub last_delivery: i64,
     pub last_audit: i64,
+    pub last_nonces: i64,
     pub keys_version: i64,
     pub clock: Micros,
 }
@@ -121,18 +121,19 @@ impl Tx {
         }
     }
 
-    pub(super) async fn save_counters(&mut self) -> Result<()> {
+    pub(super) fn save_counters(&mut self) {
         let counters = self.memory.counters;
         let update = sql!(
             "UPDATE counters SET version = $1, last_event = $2, last_delivery = $3,
-                 last_audit = $4, keys_version = $5, clock = $6",
+                 last_audit = $4, last_nonces = $5, keys_version = $6, clock = $7",
             counters.version,
             counters.last_event,
             counters.last_delivery,
             counters.last_audit,
+            counters.last_nonces,
             counters.keys_version,
             counters.clock,
         );
-        self.conn.defer(update).await
+        self.conn.defer(update);
     }
 }

@@ -289,8 +289,9 @@ async fn transact(
         .any(|work| matches!(work, Work::Operate(_)))
         || batch.reports.iter().any(Report::may_raise_event);
     let takes_order = operates || !batch.work.is_empty();
-    let begin = begin(is_postgres, takes_order, operates);
-    tx.conn.defer(sql!("{begin}")).await?;
+    tx.conn
+        .control(begin(is_postgres, takes_order, operates))
+        .await?;
     if is_unsure || (is_postgres && (takes_order || !batch.catch_ups.is_empty())) {
         tx.catch_up().await?;
         listener(take(&mut tx.notices));
@@ -303,7 +304,7 @@ async fn transact(
 
     // SQLite finds the counters that only publishing moves from the tables themselves.
     if operates || (is_postgres && takes_order) {
-        tx.save_counters().await?;
+        tx.save_counters();
     }
     let after = tx.memory.counters;
     let has_news = (after.version, after.last_delivery) != (before.version, before.last_delivery);
@@ -311,7 +312,7 @@ async fn transact(
         Some(node) if has_news => format!("NOTIFY {CHANNEL}, '{node}'; COMMIT"),
         _ => "COMMIT".into(),
     };
-    tx.conn.defer(sql!("{commit}")).await?;
+    tx.conn.control(commit).await?;
     tx.conn.run_deferred().await?;
     batch
         .reports
@@ -360,22 +361,22 @@ async fn perform(
                 tx.accept(publication).map(|()| render(tx.now()))
             }
             (Ok(()), Work::Operate(operation)) => {
-                tx.flush().await?;
+                tx.flush();
                 let mark = tx.mark();
-                tx.conn.defer(sql!("SAVEPOINT operation")).await?;
+                tx.conn.control("SAVEPOINT operation").await?;
                 let output = match tx.spend_quota(receipt).await {
                     Ok(()) => operation(tx).await,
                     Err(refusal) => Err(refusal),
                 };
                 match &output {
-                    Ok(_) => tx.flush().await?,
+                    Ok(_) => tx.flush(),
                     Err(failure @ Error::Unavailable(_)) => return Err(failure.clone()),
                     Err(_) => {
                         tx.forget_since(&mark);
-                        tx.conn.defer(sql!("ROLLBACK TO operation")).await?;
+                        tx.conn.control("ROLLBACK TO operation").await?;
                     }
                 }
-                tx.conn.defer(sql!("RELEASE operation")).await?;
+                tx.conn.control("RELEASE operation").await?;
                 // Each distinct run of statements is prepared once, so runs must recur.
                 tx.conn.run_deferred().await?;
                 output
@@ -388,7 +389,7 @@ async fn perform(
         }
         outputs.push(output);
     }
-    tx.flush().await?;
-    tx.remember(remembered).await?;
+    tx.flush();
+    tx.remember(remembered);
     Ok(outputs)
 }
