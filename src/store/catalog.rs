@@ -28,7 +28,9 @@ impl Store {
             return Ok(true);
         }
         let query = sql!("SELECT seq FROM event_types WHERE name = $1", name);
-        let is_known = self.read().await?.number(query).await?.is_some();
+        let is_known = Box::pin(async { self.read().await?.number(query).await })
+            .await?
+            .is_some();
         if is_known {
             self.known_types.0.write().insert(name.to_owned());
         }

@@ -134,10 +134,11 @@ pub enum Pool {
 }
 
 impl Pool {
+    /// Boxed, or every request's future would carry kilobytes for a read that it seldom makes.
     pub async fn acquire(&self) -> Result<Conn> {
         Ok(match self {
-            Pool::Sqlite(pool) => Conn::Sqlite(pool.acquire().await?, Vec::new()),
-            Pool::Postgres(pool) => Conn::Postgres(pool.acquire().await?, Vec::new()),
+            Pool::Sqlite(pool) => Conn::Sqlite(Box::pin(pool.acquire()).await?, Vec::new()),
+            Pool::Postgres(pool) => Conn::Postgres(Box::pin(pool.acquire()).await?, Vec::new()),
         })
     }
 
