@@ -1,23 +1,19 @@
 //! The actor of one endpoint: its settings, its place in the queue, its sockets and its timer.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
-use std::panic::AssertUnwindSafe;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use actix::prelude::*;
-use futures_util::FutureExt;
 use tokio::sync::oneshot;
-use tokio::task::AbortHandle;
 
-use super::attempt::{self, Deferred, LARGE_PAYLOAD, Settings, Tried};
+use super::Shared;
+use super::attempt::{Deferred, Settings};
 use super::backlog::Backlog;
 use super::conclusion::conclude;
-use super::lines::{Lines, Slot};
+use super::lines::Lines;
+use super::running::Running;
 use super::sockets::{Permit, Standing};
 use super::supervisor::ExitGuard;
-use super::{LARGE_PAYLOAD_BYTES, Shared};
 use crate::domain::decision::{Health, Next, Outcome};
 use crate::domain::endpoint::Endpoint;
 use crate::domain::time::{self, HOUR, Micros, SECOND};
@@ -28,9 +24,6 @@ const MAX_UNSTORED: usize = 256;
 /// Deliveries cached for an endpoint that answers, and for one that does not.
 const CACHED_IF_ANSWERING: usize = 32_768;
 const CACHED_OTHERWISE: usize = 1_024;
-/// The bytes of large payloads that one endpoint may have in flight, so that others find room.
-const BYTES_IF_ANSWERING: usize = LARGE_PAYLOAD_BYTES / 3;
-const BYTES_OTHERWISE: usize = 256 * 1024;
 const PAUSE_AFTER_FAULT: Micros = SECOND / 2;
 const PAUSE_FOR_STORE: Micros = SECOND / 10;
 /// Timers fire late; a rate limit may make up for this much of that.
@@ -55,7 +48,7 @@ pub enum Order {
     Confirm,
     /// The results of these deliveries are on disk.
     Stored(Vec<i64>),
-    /// An attempt has left its result in `ended`.
+    /// An attempt has ended.
     Collect,
     Use(Permit),
     CloseIdle,
@@ -64,25 +57,14 @@ pub enum Order {
     Abort,
 }
 
-type Ended = (Job, Slot, Result<Tried, Deferred>);
-
-/// Shared with the attempts, which run as tasks on the same thread.
-struct Local {
-    shared: Arc<Shared>,
-    settings: RefCell<Settings>,
-    ended: RefCell<Vec<Ended>>,
-}
-
 pub struct EndpointActor {
-    local: Rc<Local>,
     epoch: i64,
     /// `None` until it is read from the store.
     health: Option<Health>,
     is_reading_health: bool,
     backlog: Backlog,
     lines: Lines,
-    running: HashMap<i64, AbortHandle>,
-    running_bytes: usize,
+    running: Running,
     /// Results on their way to the disk.
     unstored: HashMap<i64, Unstored>,
     /// Set by the rate limit.
@@ -109,7 +91,6 @@ impl Actor for EndpointActor {
 
 impl Drop for EndpointActor {
     fn drop(&mut self) {
-        self.running.values().for_each(AbortHandle::abort);
         self.lines.close_idle();
     }
 }
@@ -137,7 +118,7 @@ impl Handler<Order> for EndpointActor {
             Order::Use(permit) => self.lines.granted(permit, time::now()),
             Order::CloseIdle => self.lines.close_idle(),
             Order::Drain(watcher) => {
-                self.local.settings.borrow_mut().is_draining = true;
+                self.running.local.settings.borrow_mut().is_draining = true;
                 self.drain_watchers.push(watcher);
             }
             Order::Abort => return ctx.terminate(),
@@ -159,20 +140,13 @@ impl EndpointActor {
             backlog.rewind(endpoint.cutoff);
         }
         let lines = Lines::new(shared.sockets.clone(), endpoint.seq);
-        let settings = RefCell::new(Settings::of(endpoint));
         EndpointActor {
-            local: Rc::new(Local {
-                shared,
-                settings,
-                ended: RefCell::default(),
-            }),
             epoch,
             health: (start == Start::Blank).then(Health::default),
             is_reading_health: false,
             backlog,
             lines,
-            running: HashMap::new(),
-            running_bytes: 0,
+            running: Running::new(shared, Settings::of(endpoint)),
             unstored: HashMap::new(),
             next_send_at: 0,
             resume_at: 0,
@@ -183,7 +157,11 @@ impl EndpointActor {
     }
 
     fn endpoint(&self) -> Arc<Endpoint> {
-        self.local.settings.borrow().endpoint.clone()
+        self.running.local.settings.borrow().endpoint.clone()
+    }
+
+    fn is_at_rest(&self) -> bool {
+        self.running.count() == 0 && self.unstored.is_empty()
     }
 
     fn rewind(&mut self) {
@@ -212,7 +190,7 @@ impl EndpointActor {
     }
 
     fn change(&mut self, endpoint: Arc<Endpoint>) {
-        let earlier = self.local.settings.borrow().clone();
+        let earlier = self.running.local.settings.borrow().clone();
         let mut settings = Settings::of(endpoint.clone());
         settings.is_draining = earlier.is_draining;
         if endpoint.url_version == earlier.endpoint.url_version {
@@ -221,7 +199,7 @@ impl EndpointActor {
         } else {
             self.lines.close_idle();
         }
-        self.local.settings.replace(settings);
+        self.running.local.settings.replace(settings);
         if endpoint.rate_limit != earlier.endpoint.rate_limit {
             self.next_send_at = 0;
         }
@@ -235,7 +213,7 @@ impl EndpointActor {
     fn advance(&mut self, ctx: &mut Context<Self>) {
         let (endpoint, now) = (self.endpoint(), time::now());
         let is_ending = endpoint.deleted || !self.drain_watchers.is_empty();
-        if is_ending && self.running.is_empty() && self.unstored.is_empty() {
+        if is_ending && self.is_at_rest() {
             return ctx.terminate();
         }
         let work_at = if is_ending {
@@ -246,9 +224,9 @@ impl EndpointActor {
         let tidy_at = self.lines.tidy(now, || ctx.address());
         if let Some(time) = work_at.into_iter().chain(tidy_at).min() {
             self.wake_at(time, now, ctx);
-        } else if self.running.is_empty() && self.unstored.is_empty() {
-            (self.running, self.unstored) = Default::default();
-            self.local.ended.borrow_mut().shrink_to_fit();
+        } else if self.is_at_rest() {
+            self.running.free_memory();
+            self.unstored.shrink_to_fit();
         }
     }
 
@@ -274,7 +252,7 @@ impl EndpointActor {
         }
         let send_at = self.start_attempts(endpoint, now, ctx);
         // An ordered endpoint looks for its next retry only when the last result is stored.
-        if !endpoint.ordered || (self.running.is_empty() && self.unstored.is_empty()) {
+        if !endpoint.ordered || self.is_at_rest() {
             self.read_queue(endpoint, now, ctx);
         }
         send_at
@@ -289,76 +267,42 @@ impl EndpointActor {
         now: Micros,
         ctx: &Context<Self>,
     ) -> Option<Micros> {
+        let standing = self.lines.standing();
         let max_unstored = if endpoint.ordered { 1 } else { MAX_UNSTORED };
-        while self.running.len() < endpoint.concurrency() && self.unstored.len() < max_unstored {
+        while self.running.count() < endpoint.concurrency() && self.unstored.len() < max_unstored {
             let job = self.backlog.peek(now, endpoint.ordered)?;
             let is_failing = self
                 .health
                 .is_some_and(|health| health.failing_since.is_some());
-            if !self.has_room_for(job)
+            if !self.running.has_room_for(job, standing)
                 || (is_failing && self.unstored.values().any(|result| result.disables))
             {
                 return None;
             }
-            if !self.local.shared.may_send() {
+            if !self.running.local.shared.may_send() {
                 return Some(now + PAUSE_FOR_STORE);
             }
             if self.next_send_at > now {
                 return Some(self.next_send_at);
             }
-            let slot = self.lines.take(self.running.len(), now, || ctx.address())?;
+            let slot = self
+                .lines
+                .take(self.running.count(), now, || ctx.address())?;
             let job = self.backlog.pop()?;
             if let Some(rate) = endpoint.rate_limit {
                 let is_on_time = now - self.next_send_at <= PACING_SLACK;
                 let due_at = if is_on_time { self.next_send_at } else { now };
                 self.next_send_at = due_at + (SECOND as f64 / rate).ceil() as Micros;
             }
-            self.spawn_attempt(job, slot, ctx.address());
+            self.running.start(job, slot, standing, ctx.address());
         }
         None
     }
 
-    fn has_room_for(&self, job: &Job) -> bool {
-        let most = match self.lines.standing() {
-            Standing::Answering => BYTES_IF_ANSWERING,
-            _ => BYTES_OTHERWISE,
-        };
-        job.event.size <= LARGE_PAYLOAD
-            || self.running.is_empty()
-            || self.running_bytes + job.event.size <= most
-    }
-
-    /// A task, not a future of the actor: those are all polled whenever one of them wakes.
-    fn spawn_attempt(&mut self, job: Job, mut slot: Slot, address: Addr<Self>) {
-        let (seq, local, standing) = (job.id.seq, self.local.clone(), self.lines.standing());
-        self.running_bytes += job.event.size;
-        let before = local.settings.borrow().clone();
-        let task = actix_rt::spawn(async move {
-            let run = attempt::run(
-                &local.shared,
-                before,
-                &local.settings,
-                &job,
-                &mut slot,
-                standing,
-            );
-            let result = AssertUnwindSafe(run).catch_unwind().await;
-            let result =
-                result.unwrap_or_else(|_| Err(Deferred::Fault("the attempt panicked".into())));
-            let mut ended = local.ended.borrow_mut();
-            if ended.is_empty() {
-                address.do_send(Order::Collect);
-            }
-            ended.push((job, slot, result));
-        });
-        self.running.insert(seq, task.abort_handle());
-    }
-
     fn collect(&mut self) {
-        let (local, endpoint) = (self.local.clone(), self.endpoint());
-        for (job, slot, result) in local.ended.borrow_mut().drain(..) {
-            self.running.remove(&job.id.seq);
-            self.running_bytes -= job.event.size;
+        let (local, endpoint) = (self.running.local.clone(), self.endpoint());
+        for (job, slot, result) in self.running.take_ended() {
+            self.running.finish(&job);
             let tried = match result {
                 Ok(tried) => tried,
                 Err(deferred) => {
@@ -371,7 +315,7 @@ impl EndpointActor {
             };
             match tried.outcome {
                 Outcome::Answered { .. } => {
-                    self.lines.keep(slot, self.running.len(), tried.ended_at)
+                    self.lines.keep(slot, self.running.count(), tried.ended_at)
                 }
                 Outcome::NoAnswer => self.lines.failed(tried.timed_out),
                 Outcome::LookupFailed => self.lines.failed(true),
@@ -407,14 +351,18 @@ impl EndpointActor {
     }
 
     fn read_queue(&mut self, endpoint: &Arc<Endpoint>, now: Micros, ctx: &mut Context<Self>) {
-        let held = self.running.keys().chain(self.unstored.keys()).copied();
+        let held = self
+            .running
+            .deliveries()
+            .chain(self.unstored.keys())
+            .copied();
         let Some(read) = self
             .backlog
             .begin_read(now, self.least_cached(endpoint), held)
         else {
             return;
         };
-        let (store, endpoint) = (self.local.shared.store.clone(), endpoint.clone());
+        let (store, endpoint) = (self.running.local.shared.store.clone(), endpoint.clone());
         let found = async move { (read.run(&store, &endpoint).await, read) };
         ctx.spawn(found.into_actor(self).map(|(found, read), actor, ctx| {
             let found = found.inspect_err(|error| actor.pause_after_fault(&error.to_string()));
@@ -427,7 +375,7 @@ impl EndpointActor {
         if std::mem::replace(&mut self.is_reading_health, true) {
             return;
         }
-        let (store, seq) = (self.local.shared.store.clone(), self.endpoint().seq);
+        let (store, seq) = (self.running.local.shared.store.clone(), self.endpoint().seq);
         let health = async move { store.health(seq).await };
         ctx.spawn(health.into_actor(self).map(|health, actor, ctx| {
             actor.is_reading_health = false;

@@ -7,6 +7,7 @@ mod conclusion;
 mod lines;
 mod membership;
 mod request;
+mod running;
 mod sockets;
 mod supervisor;
 

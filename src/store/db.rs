@@ -263,8 +263,10 @@ impl Conn {
     pub async fn script(&mut self, script: impl Into<String>) -> Result<()> {
         self.run_deferred().await?;
         let script = sqlx::raw_sql(AssertSqlSafe(script.into()));
-        on_either!(self, |conn| drop(script.execute(&mut **conn).await?));
-        Ok(())
+        Ok(on_either!(self, |conn| script
+            .execute(&mut **conn)
+            .await
+            .map(drop))?)
     }
 
     pub async fn all<T: Record>(&mut self, mut sql: Sql) -> Result<Vec<T>> {

@@ -14,6 +14,7 @@ mod backup;
 mod catalog;
 mod catch_up;
 mod cluster;
+mod commit;
 mod copy;
 mod db;
 mod endpoints;

@@ -176,14 +176,19 @@ async fn open_postgres(options: PgConnectOptions) -> anyhow::Result<Pools> {
         .map_err(migration_failed)?;
     connection.close().await?;
 
-    // Plans are made once, perhaps while the tables are empty; they must suit full ones.
-    let shared = options.options([("jit", "off"), ("enable_seqscan", "off")]);
-    let fixed_plans = shared.clone().options([
+    // Tables grow faster than their statistics. A plan that was kept from when one was empty
+    // would read all of it for each commit.
+    let shared = options.options([
+        ("jit", "off"),
+        ("plan_cache_mode", "force_custom_plan"),
+        ("enable_seqscan", "off"),
+    ]);
+    let by_index = shared.clone().options([
         ("enable_bitmapscan", "off"),
         ("enable_hashjoin", "off"),
         ("enable_mergejoin", "off"),
     ]);
-    let writing = fixed_plans.clone().options([
+    let writing = by_index.clone().options([
         // Evicts a node that froze while it held the lock.
         ("idle_in_transaction_session_timeout", "3s"),
         // The same, if it froze or vanished while rows were being sent to it.
@@ -200,7 +205,7 @@ async fn open_postgres(options: PgConnectOptions) -> anyhow::Result<Pools> {
     Ok(Pools {
         writer: pool(1, writing, 1),
         readers: pool(6, shared, 3),
-        queue_readers: pool(3, fixed_plans, 5),
+        queue_readers: pool(3, by_index, 5),
     })
 }
 
