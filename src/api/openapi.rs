@@ -59,6 +59,11 @@ fn operation(route: &Route, components: &mut Components) -> Value {
         },
     });
     (route.describe_input)(&mut operation, components);
+    if !route.required.is_empty() {
+        let body = &mut operation["requestBody"];
+        body["required"] = true.into();
+        body["content"]["application/json"]["schema"]["required"] = route.required.into();
+    }
     operation
 }
 

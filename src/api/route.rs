@@ -36,6 +36,8 @@ pub struct Route {
     /// The error code for bad input.
     pub validation: &'static str,
     pub limit: Limit,
+    /// Fields of the body that its type leaves optional, because an update shares it.
+    pub required: &'static [&'static str],
     pub publishes: bool,
     pub needs: &'static str,
     pub check_permission: fn(&Caller) -> Result<()>,
@@ -95,6 +97,7 @@ pub fn route<P: Permission, I: Input, O: Output>(
         },
         validation: "",
         limit: Limit::Ordinary,
+        required: &[],
         publishes: TypeId::of::<P>() == TypeId::of::<Publish>(),
         needs: P::NEEDS,
         check_permission: Caller::require::<P>,
@@ -121,6 +124,10 @@ impl Route {
     pub fn message(mut self, message: &'static str) -> Route {
         self.success.message = Some(message);
         self
+    }
+
+    pub fn requiring(self, required: &'static [&'static str]) -> Route {
+        Route { required, ..self }
     }
 
     pub fn limit(self, limit: Limit) -> Route {

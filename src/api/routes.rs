@@ -78,7 +78,8 @@ fn endpoints() -> Vec<Route> {
     vec![
         route("POST /api/v1/system/webhooks", "Register an endpoint",
             async |s, by, _, Json(fields)| s.register(by, fields).await,
-        ).status(201).message("Webhook endpoint registered. Save the secret — it won't be shown again."),
+        ).requiring(&["url", "events"])
+        .status(201).message("Webhook endpoint registered. Save the secret — it won't be shown again."),
         route("GET /api/v1/system/webhooks", "List endpoints",
             async |s, by, _, List(filter, paging)| s.endpoints(by, filter, paging).await),
         route("GET /api/v1/system/webhooks/{id}", "Fetch an endpoint",

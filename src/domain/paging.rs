@@ -86,6 +86,7 @@ impl Paging {
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Page<T> {
+    #[schema(inline)]
     pub items: Vec<T>,
     pub limit: i64,
     pub offset: i64,

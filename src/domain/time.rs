@@ -51,11 +51,19 @@ impl Serialize for Iso {
 
 pub fn parse(field: &str, text: &str) -> Result<Micros> {
     let text = text.trim();
-    // An unescaped `+` in a query string arrives as a space.
-    let with_plus = text
-        .rsplit_once(' ')
-        .filter(|(time, _)| time.contains(':'))
-        .map(|(time, zone)| format!("{time}+{zone}"));
+    let zone_after_space = || {
+        let (time, zone) = text
+            .rsplit_once(' ')
+            .filter(|(time, _)| time.contains(':'))?;
+        let time = time.trim_end();
+        let joined = match zone.to_ascii_uppercase().as_str() {
+            "UTC" | "GMT" | "Z" => format!("{time}Z"),
+            _ if zone.starts_with(['+', '-']) => format!("{time}{zone}"),
+            // An unescaped `+` in a query string arrives as a space.
+            _ => format!("{time}+{zone}"),
+        };
+        joined.parse().ok()
+    };
     let without_zone = || {
         // The parser would skip a named zone, as in `[Europe/Istanbul]`.
         let time: civil::DateTime = text.parse().ok().filter(|_| !text.contains('['))?;
@@ -71,7 +79,7 @@ pub fn parse(field: &str, text: &str) -> Result<Micros> {
         (time.year() == 9999).then_some(Timestamp::MAX)
     };
     (text.parse::<Timestamp>().ok())
-        .or_else(|| with_plus?.parse().ok())
+        .or_else(zone_after_space)
         .or_else(without_zone)
         .or_else(last_second)
         .map(|time| time.as_second() * SECOND + i64::from(time.subsec_microsecond()))
@@ -118,6 +126,9 @@ mod tests {
             " 2026-05-23T03:00:00+03:00 ",
             "2026-05-23T03:00:00 03:00",
             "2026-05-22 19:00:00.000-0500",
+            "2026-05-22 19:00:00 -0500",
+            "2026-05-23 03:00:00 +03:00",
+            "2026-05-23 00:00:00 UTC",
             "20260523T000000Z",
         ] {
             let time = Iso(parse("since", text).unwrap());

@@ -238,3 +238,14 @@ fn the_description_of_the_api_changes_only_on_purpose() {
     assert_eq!(version, env!("CARGO_PKG_VERSION"));
     insta::assert_snapshot!("openapi", format!("{description:#}"));
 }
+
+#[test]
+fn every_reference_in_the_description_leads_somewhere() {
+    let description = Server::start().get("/openapi.json");
+    let references: Vec<_> = description.text.split(r##""$ref":"#"##).skip(1).collect();
+    assert!(!references.is_empty());
+    for rest in references {
+        let (pointer, _) = rest.split_once('"').unwrap();
+        assert!(description.json.pointer(pointer).is_some(), "{pointer}");
+    }
+}
