@@ -7,7 +7,7 @@ use actix::prelude::*;
 use tokio::sync::oneshot;
 
 use super::Shared;
-use super::attempt::{Deferred, Settings};
+use super::attempt::{Deferred, Settings, target_of};
 use super::backlog::Backlog;
 use super::conclusion::conclude;
 use super::lines::Lines;
@@ -16,6 +16,7 @@ use super::sockets::{Permit, Standing};
 use super::supervisor::ExitGuard;
 use crate::domain::decision::{Health, Next, Outcome};
 use crate::domain::endpoint::Endpoint;
+use crate::domain::pace::Pace;
 use crate::domain::time::{self, HOUR, Micros, SECOND};
 use crate::store::Job;
 
@@ -26,8 +27,6 @@ const CACHED_IF_ANSWERING: usize = 32_768;
 const CACHED_OTHERWISE: usize = 1_024;
 const PAUSE_AFTER_FAULT: Micros = SECOND / 2;
 const PAUSE_FOR_STORE: Micros = SECOND / 10;
-/// Timers fire late; a rate limit may make up for this much of that.
-const PACING_SLACK: Micros = 4_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Start {
@@ -67,8 +66,7 @@ pub struct EndpointActor {
     running: Running,
     /// Results on their way to the disk.
     unstored: HashMap<i64, Unstored>,
-    /// Set by the rate limit.
-    next_send_at: Micros,
+    pace: Pace,
     /// Set after a fault of our own.
     resume_at: Micros,
     timer: Option<(Micros, SpawnHandle)>,
@@ -148,7 +146,7 @@ impl EndpointActor {
             lines,
             running: Running::new(shared, Settings::of(endpoint)),
             unstored: HashMap::new(),
-            next_send_at: 0,
+            pace: Pace::default(),
             resume_at: 0,
             timer: None,
             drain_watchers: Vec::new(),
@@ -190,21 +188,22 @@ impl EndpointActor {
     }
 
     fn change(&mut self, endpoint: Arc<Endpoint>) {
-        let earlier = self.running.local.settings.borrow().clone();
-        let mut settings = Settings::of(endpoint.clone());
-        settings.is_draining = earlier.is_draining;
-        if endpoint.url_version == earlier.endpoint.url_version {
-            // Open connections are tied to this very target.
-            settings.target = earlier.target;
-        } else {
+        let mut settings = self.running.local.settings.borrow_mut();
+        let earlier = std::mem::replace(&mut settings.endpoint, endpoint.clone());
+        if endpoint.url_version != earlier.url_version {
+            // Open connections and a `Retry-After` belong to the receiver that was.
+            (settings.target, settings.hold_until) = (target_of(&endpoint), 0);
             self.lines.close_idle();
+            self.health
+                .iter_mut()
+                .for_each(|health| health.hold_until = None);
         }
-        self.running.local.settings.replace(settings);
-        if endpoint.rate_limit != earlier.endpoint.rate_limit {
-            self.next_send_at = 0;
+        if endpoint.rate_limit != earlier.rate_limit {
+            (self.pace, settings.pace) = Default::default();
         }
+        drop(settings);
         let queue_rules = |it: &Endpoint| (it.cutoff, it.purges, it.ordered, it.silent_until());
-        if queue_rules(&endpoint) != queue_rules(&earlier.endpoint) {
+        if queue_rules(&endpoint) != queue_rules(&earlier) {
             self.rewind();
         }
     }
@@ -282,17 +281,15 @@ impl EndpointActor {
             if !self.running.local.shared.may_send() {
                 return Some(now + PAUSE_FOR_STORE);
             }
-            if self.next_send_at > now {
-                return Some(self.next_send_at);
+            if self.pace.next_turn > now {
+                return Some(self.pace.next_turn);
             }
             let slot = self
                 .lines
                 .take(self.running.count(), now, || ctx.address())?;
             let job = self.backlog.pop()?;
             if let Some(rate) = endpoint.rate_limit {
-                let is_on_time = now - self.next_send_at <= PACING_SLACK;
-                let due_at = if is_on_time { self.next_send_at } else { now };
-                self.next_send_at = due_at + (SECOND as f64 / rate).ceil() as Micros;
+                self.pace.take_turn(rate, now);
             }
             self.running.start(job, slot, standing, ctx.address());
         }
@@ -332,6 +329,7 @@ impl EndpointActor {
             );
             let (next, disables) = (report.decision.next, report.decision.disable.is_some());
             self.health = Some(report.decision.health);
+            local.settings.borrow_mut().hold_until = report.decision.health.hold_until.unwrap_or(0);
             self.unstored
                 .insert(report.job.id.seq, Unstored { next, disables });
             local.shared.store.report(report);

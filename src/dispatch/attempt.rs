@@ -10,6 +10,7 @@ use crate::domain::decision::{Outcome, parse_retry_after};
 use crate::domain::delivery::{Attempt, Binding, PAYLOAD_EXPIRED};
 use crate::domain::endpoint::Endpoint;
 use crate::domain::event::Envelope;
+use crate::domain::pace::{self, Pace};
 use crate::domain::target::Target;
 use crate::domain::time::{self, Micros, SECOND};
 use crate::outbound::{Addresses, Exchange, LocalFault, Refusal};
@@ -27,17 +28,27 @@ pub struct Settings {
     pub target: Result<Arc<Target>, String>,
     /// The actor is about to end, and starts no more requests.
     pub is_draining: bool,
+    /// From the latest `Retry-After`.
+    pub hold_until: Micros,
+    /// The actor starts attempts in step, but a slow lookup lets them go all at once.
+    pub pace: Pace,
 }
 
 impl Settings {
     pub fn of(endpoint: Arc<Endpoint>) -> Settings {
-        let target = endpoint.target().map_err(|error| error.to_string());
         Settings {
+            target: target_of(&endpoint),
             endpoint,
-            target: target.map(Arc::new),
             is_draining: false,
+            hold_until: 0,
+            pace: Pace::default(),
         }
     }
+}
+
+pub fn target_of(endpoint: &Endpoint) -> Result<Arc<Target>, String> {
+    let target = endpoint.target().map_err(|error| error.to_string());
+    target.map(Arc::new)
 }
 
 pub struct Tried {
@@ -122,10 +133,19 @@ pub async fn run(
             .map_err(|error| Deferred::Fault(error.to_string()))?,
     };
 
+    if let Some(rate) = before.endpoint.rate_limit.filter(|_| approved.is_ok()) {
+        let now = time::now();
+        let wait = current.borrow_mut().pace.take_turn(rate, now) - now;
+        if wait > pace::SLACK {
+            Box::pin(tokio::time::sleep(time::duration(wait))).await;
+        }
+    }
+
     // Those steps can take seconds, and a change that has been answered must bind this request.
     let Settings {
         endpoint,
         is_draining,
+        hold_until,
         ..
     } = current.borrow().clone();
     let started_at = time::now();
@@ -133,7 +153,7 @@ pub async fn run(
         || endpoint.purges != before.endpoint.purges
         || endpoint.url_version != before.endpoint.url_version
         || job.id.seq <= endpoint.cutoff;
-    if is_stale || endpoint.silent_until() > started_at || !shared.may_send() {
+    if is_stale || endpoint.silent_until().max(hold_until) > started_at || !shared.may_send() {
         return Err(Deferred::SettingsChanged);
     }
     let (target, addresses) = match approved {

@@ -1,6 +1,8 @@
 //! The one place that decides what follows an attempt.
 
+use jiff::civil::DateTime;
 use jiff::fmt::rfc2822::DateTimeParser;
+use jiff::tz::TimeZone;
 
 use super::delivery::Progress;
 use super::endpoint::Endpoint;
@@ -141,10 +143,14 @@ pub fn parse_retry_after(header: &str, now: Micros) -> Option<Micros> {
     if !header.is_empty() && header.bytes().all(|byte| byte.is_ascii_digit()) {
         return Some(header.parse().unwrap_or(Micros::MAX).saturating_mul(SECOND));
     }
-    let date = DateTimeParser::new()
-        .relaxed_weekday(true)
-        .parse_timestamp(header)
-        .ok()?;
+    let obsolete = |format| {
+        let date = DateTime::strptime(format, header).ok()?;
+        TimeZone::UTC.to_timestamp(date).ok()
+    };
+    let usual = DateTimeParser::new().relaxed_weekday(true);
+    let date = (usual.parse_timestamp(header).ok())
+        .or_else(|| obsolete("%A, %d-%b-%y %T GMT"))
+        .or_else(|| obsolete("%a %b %e %T %Y"))?;
     Some(date.as_microsecond() - now)
 }
 
@@ -236,10 +242,13 @@ mod tests {
             parse_retry_after("99999999999999999999", 0),
             Some(Micros::MAX)
         );
-        assert_eq!(
-            parse_retry_after("Thu, 01 Jan 1970 00:01:00 GMT", SECOND),
-            Some(59 * SECOND)
-        );
+        for date in [
+            "Thu, 01 Jan 1970 00:01:00 GMT",
+            "Thursday, 01-Jan-70 00:01:00 GMT",
+            "Thu Jan  1 00:01:00 1970",
+        ] {
+            assert_eq!(parse_retry_after(date, SECOND), Some(59 * SECOND), "{date}");
+        }
         assert_eq!(parse_retry_after("soon", 0), None);
     }
 

@@ -12,6 +12,7 @@ pub mod error;
 pub mod event;
 pub mod ids;
 pub mod json;
+pub mod pace;
 pub mod paging;
 pub mod profile;
 pub mod receipt;

@@ -30,11 +30,12 @@ impl Secrets {
         self.0.last().map_or(0, |version| version.number)
     }
 
-    /// Makes `text` the current secret; the one before signs until `overlap_ends`.
+    /// Makes `text` the current secret; no earlier one signs after `overlap_ends`.
     pub fn rotate(&mut self, text: String, overlap_ends: Micros) {
         let number = self.current_version() + 1;
-        if let Some(replaced) = self.0.last_mut() {
-            replaced.signs_until = Some(overlap_ends);
+        for replaced in &mut self.0 {
+            let until = replaced.signs_until.unwrap_or(overlap_ends);
+            replaced.signs_until = Some(until.min(overlap_ends));
         }
         self.0.reserve_exact(1);
         self.0.push(Version {

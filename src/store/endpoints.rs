@@ -137,6 +137,13 @@ impl Tx {
             endpoint.cutoff = self.memory.counters.last_delivery;
             self.cut_off(&endpoint, error).await?;
         }
+        if (earlier.as_ref()).is_some_and(|earlier| earlier.url_version != endpoint.url_version) {
+            let lift = sql!(
+                "UPDATE endpoint_health SET hold_until = NULL WHERE endpoint_seq = $1",
+                endpoint.seq
+            );
+            self.conn.run(lift).await?;
+        }
         self.write_endpoint(&endpoint).await?;
         if earlier.is_none_or(|earlier| earlier.routing != endpoint.routing) {
             let routing = serde_json::to_string(&endpoint.routing).expect("settings serialize");

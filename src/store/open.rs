@@ -1,12 +1,13 @@
 //! Opening and migrating a database.
 
 use std::fs::{File, TryLockError};
+use std::io::ErrorKind;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, bail, ensure};
 use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::pool::PoolOptions;
 use sqlx::postgres::PgConnectOptions;
@@ -78,7 +79,7 @@ fn private_file(path: &Path) -> anyhow::Result<File> {
 pub fn postgres_options(url: &str) -> anyhow::Result<PgConnectOptions> {
     let options = (url.parse::<PgConnectOptions>().ok())
         .filter(|_| url.starts_with("postgresql://") || url.starts_with("postgres://"))
-        .context("database_url must read like postgresql://user:password@host:5432/database")?;
+        .context("database_url must read like postgresql://user:password@host:5432/database; check its sslmode and other parameters too")?;
     Ok(options
         .application_name("outhook")
         .disable_statement_logging())
@@ -86,12 +87,25 @@ pub fn postgres_options(url: &str) -> anyhow::Result<PgConnectOptions> {
 
 pub async fn connect_postgres(options: &PgConnectOptions) -> anyhow::Result<PgConnection> {
     let (host, port) = (options.get_host(), options.get_port());
-    let connection = tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await;
-    (connection.map_err(|_| "no answer within 5 s".to_owned()))
-        .and_then(|connection| connection.map_err(|error| error.to_string()))
-        .map_err(|cause| {
-            anyhow!("cannot connect to the PostgreSQL database at {host}:{port}: {cause}")
-        })
+    let cannot = format!("cannot connect to the PostgreSQL database at {host}:{port}");
+    let mut connection = match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {
+        Ok(Ok(connection)) => connection,
+        Ok(Err(sqlx::Error::Database(refusal))) => bail!("{cannot}: {}", refusal.message()),
+        Ok(Err(sqlx::Error::Io(cause))) if cause.kind() == ErrorKind::NotFound => {
+            bail!("{cannot}: a certificate, key or socket that database_url names does not exist")
+        }
+        Ok(Err(cause)) => bail!("{cannot}: {cause}"),
+        Err(_) => bail!("{cannot}: no answer within 5 s"),
+    };
+    // Any other would refuse a commit, again and again, for one letter in a receiver's answer.
+    let encoding = sqlx::query_scalar("SHOW server_encoding");
+    let encoding: String = encoding.fetch_one(&mut connection).await?;
+    ensure!(
+        ["UTF8", "SQL_ASCII"].contains(&&*encoding),
+        "the PostgreSQL database has the encoding {encoding}; make one with \
+         createdb --encoding UTF8 --template template0"
+    );
+    Ok(connection)
 }
 
 pub fn migration_failed(error: MigrateError) -> anyhow::Error {
@@ -176,10 +190,12 @@ async fn open_postgres(options: PgConnectOptions) -> anyhow::Result<Pools> {
         .map_err(migration_failed)?;
     connection.close().await?;
 
-    // Tables grow faster than their statistics. A plan that was kept from when one was empty
-    // would read all of it for each commit.
     let shared = options.options([
+        // What a node reads under the lock must include all that committed while it waited.
+        ("default_transaction_isolation", "read committed"),
         ("jit", "off"),
+        // Tables grow faster than their statistics. A plan that was kept from when one was empty
+        // would read all of it for each commit.
         ("plan_cache_mode", "force_custom_plan"),
         ("enable_seqscan", "off"),
     ]);

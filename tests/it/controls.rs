@@ -260,3 +260,18 @@ fn a_bad_control_is_refused_by_name_on_create_and_on_update() {
     }
     assert_eq!(server.list(WEBHOOKS), before);
 }
+
+#[test]
+fn requests_that_waited_for_one_lookup_still_keep_to_the_rate_limit() {
+    let (receiver, dns) = (Receiver::ok(), Dns::start());
+    dns.set("slow.test", &["127.0.0.1"]);
+    let server = Server::builder().dns(&dns).start();
+    server.register(&receiver.url_on("slow.test"), json!({"rate_limit": 8}));
+    dns.silence("slow.test");
+    server.publish_many("account.created", 16);
+    std::thread::sleep(std::time::Duration::from_millis(2200));
+
+    let answering = Instant::now();
+    dns.set("slow.test", &["127.0.0.1"]);
+    assert_within_rate(&receiver.wait_for(16), answering, 8);
+}

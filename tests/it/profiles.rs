@@ -260,7 +260,7 @@ fn a_refused_rotation_leaves_the_secret_as_it_was() {
 }
 
 #[test]
-fn every_secret_still_in_its_overlap_signs_also_after_a_crash() {
+fn every_secret_still_in_its_overlap_signs_also_after_a_crash_until_a_rotation_without_one() {
     let (mut server, receiver) = (Server::start(), Receiver::ok());
     let endpoint = server.register(&receiver.url(), json!({"profile": "standard"}));
     let (second, third) = (server.rotate(&endpoint), server.rotate(&endpoint));
@@ -269,6 +269,10 @@ fn every_secret_still_in_its_overlap_signs_also_after_a_crash() {
     for secret in [&endpoint.secret, &second, &third] {
         assert!(request.has_v1_from(secret));
     }
+
+    rotate_with(&server, &endpoint, json!({"overlap_seconds": 0})).data(200);
+    let request = next_request(&server, &receiver);
+    assert_eq!(request.header("webhook-signature").split(' ').count(), 1);
 }
 
 #[test]

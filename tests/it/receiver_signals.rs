@@ -145,7 +145,8 @@ fn retry_after_as_seconds_or_a_date_delays_the_retry() {
 }
 
 #[test]
-fn retry_after_holds_the_whole_endpoint_for_an_hour_at_most_also_across_a_crash() {
+fn retry_after_holds_the_whole_endpoint_for_an_hour_at_most_also_across_a_crash_but_not_at_a_new_url()
+ {
     let mut server = Server::start();
     let receiver = Receiver::start(|_| Reply::with(429, &[("Retry-After", "864000")], ""));
     let fields = json!({"profile": "standard", "retry_schedule": [0.01]});
@@ -162,6 +163,40 @@ fn retry_after_holds_the_whole_endpoint_for_an_hour_at_most_also_across_a_crash(
     assert_eq!(stats["waiting_on"], "retry_after");
     assert_eq!(stats["backlog"], 2);
     assert_eq!(receiver.count(), 1);
+
+    let moved = Receiver::ok();
+    server.update(&endpoint, json!({"url": moved.url()}));
+    assert_ne!(server.stats(&endpoint)["waiting_on"], "retry_after");
+    moved.wait_for_event(&publish(&server));
+}
+
+#[test]
+fn retry_after_also_holds_requests_that_were_waiting_for_a_lookup() {
+    let (gate, dns) = (Gate::default(), Dns::start());
+    let held = gate.clone();
+    let receiver = Receiver::start(move |request| {
+        held.wait();
+        match request.index {
+            0 => Reply::with(429, &[("Retry-After", "4")], ""),
+            _ => Reply::status(200),
+        }
+    });
+    dns.set("slow.test", &["127.0.0.1"]);
+    let server = Server::builder().dns(&dns).start();
+    let fields = json!({"profile": "standard", "retry_schedule": [0.1]});
+    server.register(&receiver.url_on("slow.test"), fields);
+    let first = publish(&server);
+    receiver.wait_for(1);
+    dns.silence("slow.test");
+    let asked = dns.queries("slow.test");
+    publish(&server);
+    wait_until("a lookup", || dns.queries("slow.test") > asked);
+
+    let refused_at = Instant::now();
+    gate.open();
+    server.wait_for_attempts(&first, 1);
+    dns.set("slow.test", &["127.0.0.1"]);
+    assert!(receiver.wait_for(2)[1].at - refused_at >= Duration::from_millis(3990));
 }
 
 #[test]

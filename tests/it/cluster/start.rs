@@ -108,3 +108,37 @@ fn a_node_cannot_be_told_not_to_resume() {
     let message = builder().set("resume_after_restart", false).refused();
     assert!(message.contains("resume_after_restart"), "{message}");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_database_is_refused_only_if_its_encoding_cannot_hold_every_answer() {
+    let encoded = |name| {
+        let options = format!("ENCODING {name} LOCALE 'C' TEMPLATE template0");
+        Server::builder().postgres(Database::create_with(&options))
+    };
+    assert!(encoded("LATIN1").refused().contains("LATIN1"));
+
+    let answer = "€ İ😀\u{1}";
+    let receiver = Receiver::start(move |_| Reply::with(200, &[], answer));
+    let server = encoded("SQL_ASCII").start();
+    server.register(&receiver.url(), json!({"description": answer}));
+    let delivery = server.wait_for_delivery(&server.publish(EVENT, json!(answer)), "success");
+    let delivery = server.delivery(&text(&delivery["delivery_id"]));
+    assert_eq!(delivery["response_excerpt"], answer);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_databases_default_isolation_level_does_not_matter() {
+    let database = Database::create();
+    let name = database.query("SELECT current_database()");
+    database.query(&format!(
+        "ALTER DATABASE {name} SET default_transaction_isolation = serializable"
+    ));
+    let nodes = three_nodes(Server::builder().postgres(database));
+    in_parallel(6, |n| {
+        for _ in 0..20 {
+            nodes[n % 3].publish(EVENT, json!({}));
+        }
+    });
+}

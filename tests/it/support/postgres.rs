@@ -13,14 +13,23 @@ pub struct Database {
 impl Database {
     /// On the PostgreSQL server that `OUTHOOK_TEST_CLUSTER` names.
     pub fn create() -> Self {
+        Self::create_with("")
+    }
+
+    /// With these options of `CREATE DATABASE`.
+    pub fn create_with(options: &str) -> Self {
         let admin_url = std::env::var("OUTHOOK_TEST_CLUSTER")
             .expect("OUTHOOK_TEST_CLUSTER must name a PostgreSQL server; scripts/test starts one");
-        Self::create_on(&admin_url)
+        Self::make(&admin_url, options)
     }
 
     pub fn create_on(admin_url: &str) -> Self {
+        Self::make(admin_url, "")
+    }
+
+    fn make(admin_url: &str, options: &str) -> Self {
         let name = format!("outhook_{}", Uuid::now_v7().simple());
-        psql(admin_url, &format!("CREATE DATABASE {name}")).unwrap();
+        psql(admin_url, &format!("CREATE DATABASE {name} {options}")).unwrap();
         let mut url = Url::parse(admin_url).unwrap();
         url.set_path(&name);
         Self {
