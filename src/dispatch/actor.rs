@@ -119,7 +119,7 @@ impl Handler<Order> for EndpointActor {
                 self.running.local.settings.borrow_mut().is_draining = true;
                 self.drain_watchers.push(watcher);
             }
-            Order::Abort => return ctx.terminate(),
+            Order::Abort => return ctx.stop(),
         }
         self.advance(ctx);
     }
@@ -213,7 +213,7 @@ impl EndpointActor {
         let (endpoint, now) = (self.endpoint(), time::now());
         let is_ending = endpoint.deleted || !self.drain_watchers.is_empty();
         if is_ending && self.is_at_rest() {
-            return ctx.terminate();
+            return ctx.stop();
         }
         let work_at = if is_ending {
             None
