@@ -88,8 +88,11 @@ pub async fn start(config: Config) -> Result<Running> {
         sockets,
     );
     let mut arbiters: Vec<Arbiter> = (0..threads).map(|_| Arbiter::new()).collect();
-    let dispatcher = Dispatcher::start(shared, arbiters.iter().map(Arbiter::handle).collect());
-    let (writer_thread, listening) = (Arbiter::new(), dispatcher.clone());
+    // The supervisor shares the writer's thread, which spares each commit's news a wake-up.
+    let writer_thread = Arbiter::new();
+    let senders = arbiters.iter().map(Arbiter::handle).collect();
+    let dispatcher = Dispatcher::start(shared, writer_thread.handle(), senders);
+    let listening = dispatcher.clone();
     writer_thread.spawn_fn(move || {
         actix_rt::spawn(async move {
             let _vital = Vital("the store's writer");

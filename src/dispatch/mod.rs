@@ -93,13 +93,10 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    /// The supervisor runs on the first arbiter; the actors are spread over all of them.
-    pub fn start(shared: Shared, arbiters: Vec<ArbiterHandle>) -> Dispatcher {
+    /// The supervisor runs at `home`; the actors are spread over `arbiters`.
+    pub fn start(shared: Shared, home: ArbiterHandle, arbiters: Vec<ArbiterHandle>) -> Dispatcher {
         let shared = Arc::new(shared);
-        let (home, supervisor) = (
-            arbiters[0].clone(),
-            Supervisor::new(shared.clone(), arbiters),
-        );
+        let supervisor = Supervisor::new(shared.clone(), arbiters);
         Dispatcher {
             shared,
             supervisor: Supervisor::start_in_arbiter(&home, |_| supervisor),
