@@ -83,7 +83,10 @@ fn old_history_goes_and_endpoints_keys_and_recent_idempotency_records_stay() {
 /// `OUTHOOK_TEST_RETENTION_ROUNDS=500` runs it for some minutes.
 #[test]
 fn under_steady_load_the_data_folder_stops_growing() {
-    let rounds = size_from("OUTHOOK_TEST_RETENTION_ROUNDS", 24);
+    // A round stores 1.1 MB and five are kept at a time; SQLite's log grows to 17 MB before it is
+    // reused. When it gets there depends on timing, so no earlier size can serve as the yardstick.
+    const CEILING: u64 = 32 << 20;
+    let rounds = size_from("OUTHOOK_TEST_RETENTION_ROUNDS", 40);
     let (server, receiver) = (keeping("1s", "1s").sqlite().start(), Receiver::ok());
     server.register(&receiver.url(), json!({}));
     let one = json!({"event": "account.created", "data": "x".repeat(4000)});
@@ -104,9 +107,9 @@ fn under_steady_load_the_data_folder_stops_growing() {
                 .sum::<u64>(),
         );
     }
-    let (halfway, end) = (sizes[..rounds / 2].iter().max().unwrap(), sizes[rounds - 1]);
-    println!("{halfway} bytes halfway, {end} at the end");
-    assert!(end < halfway + 2_500_000, "{sizes:?}");
+    let largest = *sizes.iter().max().unwrap();
+    println!("{largest} bytes at most in {rounds} rounds");
+    assert!(largest < CEILING, "{sizes:?}");
 }
 
 #[test]
